@@ -1,0 +1,82 @@
+/* felsic: IBM Granite vision and language models on the CPU.
+ *
+ * A call that can fail returns NULL or false and fills `error`. The library never prints or exits.
+ * What a call returns belongs to the caller, who releases it with the matching `_free`; each of
+ * those accepts NULL. Arguments are borrowed for the call unless its comment says otherwise.
+ *
+ * Tokenizers, images, models and prompts never change once made, and any thread may use them. An
+ * engine and its sequences belong to one thread at a time. */
+#ifndef FELSIC_H
+#define FELSIC_H
+
+#include "felsic/types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef struct felsic_tokenizer felsic_tokenizer;
+typedef struct felsic_image felsic_image;
+typedef struct felsic_model felsic_model;
+typedef struct felsic_prompt felsic_prompt;
+typedef struct felsic_engine felsic_engine;
+typedef struct felsic_sequence felsic_sequence;
+
+const char *felsic_version(void);
+
+/* Needs only the folder's tokenizer.json. */
+felsic_tokenizer *felsic_tokenizer_open(const char *folder, felsic_error *error);
+void felsic_tokenizer_free(felsic_tokenizer *tokenizer);
+/* Matches every added token. Release `*ids` with free(). */
+bool felsic_tokenize(const felsic_tokenizer *tokenizer, const char *text, size_t length,
+                     int32_t **ids, size_t *count, felsic_error *error);
+
+/* PNG, JPEG, WebP, TIFF or GIF, of up to 180 megapixels. `name` is for messages. */
+felsic_image *felsic_image_decode(const void *bytes, size_t size, const char *name,
+                                  felsic_error *error);
+void felsic_image_free(felsic_image *image);
+
+/* Loads a Hugging Face folder. `options` may be NULL. A model outlives its prompts and engines. */
+felsic_model *felsic_model_open(const char *folder, const felsic_options *options,
+                                felsic_error *error);
+void felsic_model_free(felsic_model *model);
+const felsic_info *felsic_model_info(const felsic_model *model);
+
+/* Renders the model's chat template. `messages` is a JSON list as transformers takes it:
+ * {"role", "content"}, with a string or a list of {"type": "text", "text"} and {"type": "image"}.
+ * The k-th image part stands for images[k]. Users' text cannot spell a control token. */
+felsic_prompt *felsic_prompt_chat(const felsic_model *model, const char *messages,
+                                  felsic_image *const *images, int image_count,
+                                  felsic_error *error);
+/* Text with no template, in which every added token is matched and <image> marks each image. */
+felsic_prompt *felsic_prompt_raw(const felsic_model *model, const char *text, size_t length,
+                                 felsic_image *const *images, int image_count, felsic_error *error);
+felsic_prompt *felsic_prompt_from_tokens(const felsic_model *model, const int32_t *ids,
+                                         size_t count, felsic_error *error);
+/* One id for each row, image rows included. They last as long as the prompt. */
+const int32_t *felsic_prompt_tokens(const felsic_prompt *prompt, int *count);
+void felsic_prompt_free(felsic_prompt *prompt);
+
+/* An engine holds threads and working memory, and outlives its sequences. */
+felsic_engine *felsic_engine_create(const felsic_model *model, felsic_error *error);
+void felsic_engine_free(felsic_engine *engine);
+/* Advances the running sequences together by one forward pass or one image tile. Returns false,
+ * having done nothing, when none is running. A sequence that fails says so in its state. */
+bool felsic_engine_step(felsic_engine *engine);
+
+felsic_sequence *felsic_sequence_create(felsic_engine *engine, felsic_error *error);
+void felsic_sequence_free(felsic_sequence *sequence);
+/* Begins an answer, abandoning any in progress. What the sequence has already read is kept as far
+ * as it matches `prompt`, so a chat's next turn costs only its new tokens. `prompt` is borrowed
+ * until the answer finishes or is abandoned. */
+bool felsic_sequence_start(felsic_sequence *sequence, const felsic_prompt *prompt,
+                           const felsic_request *request, felsic_error *error);
+felsic_state felsic_sequence_state(const felsic_sequence *sequence);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

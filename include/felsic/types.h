@@ -1,0 +1,99 @@
+/* The plain data that felsic.h passes in and out. Every layer of the library may use it. */
+#ifndef FELSIC_TYPES_H
+#define FELSIC_TYPES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum {
+    FELSIC_OK,
+    FELSIC_BAD_INPUT,   /* a malformed file or argument */
+    FELSIC_UNSUPPORTED, /* well formed, but not something that felsic computes */
+    FELSIC_TOO_LARGE,   /* past the context or another stated limit */
+    FELSIC_NO_MEMORY,
+    FELSIC_IO,
+    FELSIC_NOT_FINITE, /* the weights or the logits hold a NaN or an infinity */
+} felsic_status;
+
+/* Filled by a call that fails. The message is one line that names the file, key or tensor. */
+typedef struct {
+    felsic_status status;
+    char message[1024];
+} felsic_error;
+
+typedef enum { FELSIC_Q8, FELSIC_BF16, FELSIC_F32 } felsic_precision;
+
+/* Called on the caller's thread while a long call works. */
+typedef void felsic_progress(void *user, uint64_t done, uint64_t total);
+
+/* All zeros gives the defaults. */
+typedef struct {
+    felsic_precision precision;
+    const char *cpu; /* "portable", "avx2" or "avx512"; NULL for the best that this CPU runs */
+    int threads;     /* 0 for as many as affinity and the cgroup quota allow */
+    int context;     /* a limit on a sequence's tokens, below the model's own; 0 for none */
+    int batch_rows;  /* rows in one forward pass; 0 for 512. Results do not depend on it */
+    felsic_progress *on_packing; /* counts bytes; not called when the cache has the weights */
+    void *user;
+} felsic_options;
+
+typedef struct {
+    float temperature;        /* 0 is greedy */
+    int top_k;                /* 0 is off */
+    float top_p;              /* 1 is off */
+    float min_p;              /* 0 is off */
+    float repetition_penalty; /* as in transformers, over prompt and answer; 1 is off */
+    float presence_penalty;   /* as in the OpenAI API, over the answer; 0 is off */
+    float frequency_penalty;  /* likewise */
+    uint64_t seed;
+} felsic_sampling;
+
+typedef struct {
+    felsic_sampling sampling;
+    int max_tokens; /* negative for as many as the context holds; 0 only reads the prompt */
+    const char *const *stop; /* the answer ends before the first of these strings */
+    int stop_count;
+    bool ignore_eos;
+    bool keep_special_tokens; /* writes special tokens, such as DocTags, into the text */
+    bool prompt_logits;       /* reports the logits of every prompt row, and reuses no prefix */
+} felsic_request;
+
+typedef enum {
+    FELSIC_RUNNING,
+    FELSIC_STOPPED, /* an end token or a stop string */
+    FELSIC_LENGTH,  /* max_tokens or the end of the context */
+    FELSIC_FAILED,
+} felsic_finish;
+
+/* Where a sequence stands. The pointers last until the next step, start or free. */
+typedef struct {
+    felsic_finish finish;
+    const felsic_error *error; /* the cause, when failed */
+    int tiles_done, tile_count;
+    int prompt_done, prompt_tokens;
+    int prompt_reused;     /* of prompt_done, tokens kept from the sequence's last answer */
+    const int32_t *tokens; /* the answer so far, with its end token */
+    int token_count;
+    const char *text; /* the answer so far: it only grows, and is always whole UTF-8 */
+    size_t text_length;
+    const float *logits; /* [logit_rows, vocab_size] from the last step */
+    int logit_rows;
+    int logit_position;                                     /* the position of their first row */
+    double vision_seconds, prefill_seconds, decode_seconds; /* in steps that it took part in */
+} felsic_state;
+
+typedef struct {
+    const char *model_type;
+    const char *cpu; /* the kernel path in use */
+    int threads;
+    int vocab_size;
+    int context;
+    int32_t image_token;   /* the id of an image row; negative for a text model */
+    uint64_t weight_bytes; /* packed, in all */
+    uint64_t decode_bytes; /* packed weights that one decode step reads */
+    uint64_t kv_bytes_per_token;
+    felsic_request defaults; /* greedy, unless generation_config.json says otherwise */
+} felsic_info;
+
+#endif

@@ -1,0 +1,72 @@
+#include "base/json.h"
+
+#include "base/file.h"
+
+enum { MAX_DEPTH = 64 };
+
+json_object *json_parse(const char *text, size_t length, json_type type, felsic_error *error) {
+    if (length > INT_MAX) {
+        error_set(error, FELSIC_TOO_LARGE, "JSON of over 2 GB");
+        return NULL;
+    }
+    json_tokener *tokener = json_tokener_new_ex(MAX_DEPTH);
+    if (!tokener) {
+        out_of_memory(error, "JSON");
+        return NULL;
+    }
+    json_object *value = json_tokener_parse_ex(tokener, text, (int)length);
+    enum json_tokener_error problem = json_tokener_get_error(tokener);
+    size_t end = json_tokener_get_parse_end(tokener);
+    json_tokener_free(tokener);
+
+    if (problem == json_tokener_continue)
+        error_set(error, FELSIC_BAD_INPUT, "the JSON is cut short at byte %zu", end);
+    else if (problem != json_tokener_success || end < length)
+        error_set(error, FELSIC_BAD_INPUT, "invalid JSON at byte %zu: %s", end,
+                  problem ? json_tokener_error_desc(problem) : "text after the value");
+    else if (!json_object_is_type(value, type))
+        error_set(error, FELSIC_BAD_INPUT, "expected a JSON %s", json_type_to_name(type));
+    else
+        return value;
+    json_object_put(value);
+    return NULL;
+}
+
+json_object *json_read_file(const char *folder, const char *name, felsic_error *error) {
+    file_path path = path_join(folder, name);
+    mapped_file file;
+    if (!file_map(path.text, &file, error)) return NULL;
+    size_t start = file_bom_length(&file);
+    json_object *root = json_parse(file.data + start, file.size - start, json_type_object, error);
+    file_unmap(&file);
+    if (!root) error_prefix(error, path.text);
+    return root;
+}
+
+bool json_read_optional_file(const char *folder, const char *name, json_object **root,
+                             felsic_error *error) {
+    *root = NULL;
+    file_path path = path_join(folder, name);
+    if (!file_exists(path.text)) return true;
+    *root = json_read_file(folder, name, error);
+    return *root != NULL;
+}
+
+json_object *json_member(const json_object *object, const char *key) {
+    json_object *value = NULL;
+    json_object_object_get_ex(object, key, &value);
+    return value;
+}
+
+json_object *json_typed_member(const json_object *object, const char *key, json_type type) {
+    json_object *value = json_member(object, key);
+    return json_object_is_type(value, type) ? value : NULL;
+}
+
+const char *json_string_member(const json_object *object, const char *key) {
+    return json_object_get_string(json_typed_member(object, key, json_type_string));
+}
+
+size_t json_list_length(const json_object *list) {
+    return json_object_is_type(list, json_type_array) ? json_object_array_length(list) : 0;
+}

@@ -1,0 +1,19 @@
+/* Decoding an image file into what a person sees. */
+#ifndef FELSIC_IMAGE_IMAGE_H
+#define FELSIC_IMAGE_IMAGE_H
+
+#include "base/error.h"
+
+enum { IMAGE_MAX_PIXELS = 180 * 1000 * 1000 };
+
+typedef struct felsic_image {
+    int width, height;
+    uint8_t *pixels; /* [height, width, 3] */
+} felsic_image;
+
+/* Upright, on white, in 8-bit RGB. The message does not name the file: the caller adds that. */
+bool image_decode(const uint8_t *bytes, size_t size, felsic_image *image, felsic_error *error);
+/* Frees the pixels. */
+void image_release(felsic_image *image);
+
+#endif

@@ -1,0 +1,50 @@
+/* Cutting an image into the tower's tiles, and where each tile's rows go in the prompt. */
+#ifndef FELSIC_IMAGE_TILING_H
+#define FELSIC_IMAGE_TILING_H
+
+#include "base/pool.h"
+#include "image/image.h"
+
+/* Pillow's numbers, as `resample` gives them. */
+typedef enum { FILTER_LANCZOS = 1, FILTER_BILINEAR = 2, FILTER_BICUBIC = 3 } resize_filter;
+
+typedef enum {
+    TILING_ANYRES, /* an overview, then a grid that is woven, unpadded and given newline rows */
+    TILING_SPLIT,  /* a grid tile after tile, then an overview */
+} tiling_scheme;
+
+enum { MAX_PINPOINTS = 128 };
+
+typedef struct {
+    tiling_scheme scheme;
+    resize_filter filter;
+    int tile_size; /* pixels on a side */
+    int tile_side; /* prompt rows on a side: a tile yields its square */
+    /* TILING_ANYRES */
+    int pinpoint_count;
+    struct {
+        int height, width; /* multiples of tile_size */
+    } pinpoints[MAX_PINPOINTS];
+    /* TILING_SPLIT */
+    int longest_edge; /* the image is first resized to this; 0 for no resize */
+    bool split;
+} tiling_config;
+
+typedef struct {
+    int grid_rows, grid_columns; /* both 0 when there is only the overview */
+    int tile_count;              /* with the overview */
+    int row_count;               /* image rows in the prompt, with newline rows */
+} tiling_plan;
+
+bool tiling_make_plan(const tiling_config *config, int width, int height, tiling_plan *plan,
+                      felsic_error *error);
+
+/* Fills `tiles`, [tile_count, tile_size, tile_size, 3], in the reference's order. */
+bool tiling_cut(const tiling_config *config, const tiling_plan *plan, const felsic_image *image,
+                thread_pool *pool, uint8_t *tiles, felsic_error *error);
+
+/* Which of the image's rows a tile's `index`-th row becomes, or -1 if unpadding drops it. The rows
+ * that no tile supplies are the newline rows. */
+int tiling_row(const tiling_config *config, const tiling_plan *plan, int tile, int index);
+
+#endif
