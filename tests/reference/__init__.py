@@ -1,0 +1,1 @@
+"""Tiny checkpoints, and what transformers computes from them."""
