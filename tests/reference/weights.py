@@ -49,7 +49,8 @@ def _noise(seed: int, count: int) -> Floats:
     for start in range(0, count, 1 << 16):
         block = noise[start : start + (1 << 16)]
         parts = bits.random_raw(block.size).view(np.int16).reshape(4, -1)
-        block[:] = (parts.sum(axis=0, dtype=np.int32) + 2) * (math.sqrt(3) / 65536)
+        # The sums' mean is -2, and the extra half keeps every value from being zero.
+        block[:] = (parts.sum(axis=0, dtype=np.int32) + 2.5) * (math.sqrt(3) / 65536)
     return noise
 
 

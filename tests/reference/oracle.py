@@ -1,0 +1,94 @@
+"""What transformers computes from a folder, in f32. The only module here that needs torch."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from PIL import Image
+
+from reference.weights import Floats
+
+
+class Oracle:
+    def __init__(self, folder: Path) -> None:
+        self.config = transformers.AutoConfig.from_pretrained(folder)
+        self.has_vision = hasattr(self.config, "vision_config")
+        if self.has_vision:
+            loader: Any = transformers.AutoModelForImageTextToText
+            # The default resizes with torchvision, whose pixels differ from Pillow's.
+            self.processor = transformers.AutoProcessor.from_pretrained(folder, backend="pil")
+        else:
+            loader = transformers.AutoModelForCausalLM
+            self.processor = transformers.AutoTokenizer.from_pretrained(folder)
+        self.model, report = loader.from_pretrained(
+            folder, dtype=torch.float32, output_loading_info=True
+        )
+        if report["missing_keys"]:
+            raise ValueError(f"{folder} lacks {sorted(report['missing_keys'])}")
+        self.model.requires_grad_(False)
+        self._check_logits_scaling()
+
+    def _check_logits_scaling(self) -> None:
+        """Some versions of LlavaNext leave out the Granite decoder's division."""
+        ids = torch.tensor([[1]])
+        scaling = getattr(self.config.get_text_config(), "logits_scaling", 1)
+        unscaled = self.model.lm_head(self.model.model(input_ids=ids).last_hidden_state)
+        if not torch.allclose(self.model(input_ids=ids).logits, unscaled / scaling, atol=1e-4):
+            raise ValueError(f"transformers {transformers.__version__} ignores logits_scaling")
+
+    def render_chat(self, text: str, image_count: int = 0) -> str:
+        parts = [{"type": "image"}] * image_count + [{"type": "text", "text": text}]
+        messages = [{"role": "user", "content": parts if self.has_vision else text}]
+        return str(
+            self.processor.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        )
+
+    def encode(self, text: str, images: Sequence[Path] = ()) -> Any:
+        pictures = {"images": [Image.open(path).convert("RGB") for path in images]}
+        return self.processor(
+            text=text, add_special_tokens=False, return_tensors="pt", **(pictures if images else {})
+        )
+
+    def logits(self, inputs: Any) -> Floats:
+        """[rows, vocabulary]"""
+        logits: Floats = self.model(**inputs, use_cache=False).logits[0].numpy()
+        return logits
+
+    def greedy(self, inputs: Any, count: int) -> tuple[list[int], float]:
+        """Decodes with the cache, past any end token.
+
+        Also returns the narrowest lead of a chosen token, in standard deviations of the logits.
+        """
+        self.model.generation_config = transformers.GenerationConfig()
+        answer = self.model.generate(
+            **inputs,
+            max_new_tokens=count,
+            do_sample=False,
+            use_cache=True,
+            output_logits=True,
+            return_dict_in_generate=True,
+        )
+        logits = torch.cat(answer.logits)
+        best, second = logits.topk(2).values.T
+        return answer.sequences[0, -count:].tolist(), float((best - second).min() / logits.std())
+
+    def vision_stages(self, image: Path) -> tuple[Floats, Floats]:
+        """The projector's input [tiles, rows, features] and the packed rows [rows, width]."""
+        body = self.model.model
+        is_llava = self.config.model_type == "llava_next"
+        projector = body.multi_modal_projector if is_llava else body.connector.modality_projection
+        decoder = body.language_model if is_llava else body.text_model
+        inputs = self.encode("<image>", [image])
+        features, embeddings = [], []
+        with (
+            projector.register_forward_pre_hook(lambda _, args: features.append(args[0].clone())),
+            decoder.register_forward_pre_hook(
+                lambda _, args, named: embeddings.append(named["inputs_embeds"].clone()),
+                with_kwargs=True,
+            ),
+        ):
+            body(**inputs)
+        rows = embeddings[0][inputs["input_ids"] == self.config.image_token_id]
+        return features[0].numpy(), rows.numpy()
