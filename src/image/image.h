@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-enum { IMAGE_MAX_PIXELS = 180 * 1000 * 1000 };
+enum { IMAGE_MAX_PIXELS = 180 * 1000 * 1000, IMAGE_MAX_SIDE = 1000 * 1000 };
 
 typedef struct felsic_image {
     int width, height;
@@ -13,6 +13,8 @@ typedef struct felsic_image {
 
 /* Upright, on white, in 8-bit RGB. The message does not name the file: the caller adds that. */
 bool image_decode(const uint8_t *bytes, size_t size, felsic_image *image, felsic_error *error);
+/* Refuses a size that is empty or past the limits. */
+bool image_check_size(int64_t width, int64_t height, felsic_error *error);
 /* Frees the pixels. */
 void image_release(felsic_image *image);
 

@@ -2,11 +2,7 @@
 #ifndef FELSIC_IMAGE_TILING_H
 #define FELSIC_IMAGE_TILING_H
 
-#include "base/pool.h"
-#include "image/image.h"
-
-/* Pillow's numbers, as `resample` gives them. */
-typedef enum { FILTER_LANCZOS = 1, FILTER_BILINEAR = 2, FILTER_BICUBIC = 3 } resize_filter;
+#include "image/resize.h"
 
 typedef enum {
     TILING_ANYRES, /* an overview, then a grid that is woven, unpadded and given newline rows */
@@ -34,6 +30,7 @@ typedef struct {
     int grid_rows, grid_columns; /* both 0 when there is only the overview */
     int tile_count;              /* with the overview */
     int row_count;               /* image rows in the prompt, with newline rows */
+    int trim_rows, trim_columns; /* what unpadding drops from each edge of the woven grid */
 } tiling_plan;
 
 bool tiling_make_plan(const tiling_config *config, int width, int height, tiling_plan *plan,

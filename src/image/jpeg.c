@@ -1,0 +1,109 @@
+#include <setjmp.h>
+#include <stdio.h>
+
+#include <jpeglib.h>
+
+#include <jerror.h>
+
+#include "image/formats.h"
+
+/* Encoders write about ten. Each costs a pass over the image, however short it is. */
+enum { MAX_SCANS = 500 };
+
+typedef struct {
+    struct jpeg_decompress_struct jpeg; /* first, so that a callback can find the rest */
+    struct jpeg_error_mgr errors;
+    struct jpeg_progress_mgr progress;
+    bool end_marker_optional;
+    felsic_error *error;
+    jmp_buf failed;
+} jpeg_reader;
+
+static void on_error(j_common_ptr jpeg) {
+    jpeg_reader *reader = (jpeg_reader *)jpeg;
+    int code = jpeg->err->msg_code;
+    char message[JMSG_LENGTH_MAX];
+    jpeg->err->format_message(jpeg, message);
+    if (code == JERR_OUT_OF_MEMORY)
+        (void)out_of_memory(reader->error, "a JPEG image");
+    else if (code == JERR_BAD_PRECISION || code == JERR_SOF_UNSUPPORTED)
+        error_set(reader->error, FELSIC_UNSUPPORTED, "%s", message);
+    else
+        (void)broken_image(reader->error, "JPEG", code == JWRN_JPEG_EOF ? CUT_SHORT : message);
+    longjmp(reader->failed, 1);
+}
+
+/* libjpeg only warns when it makes up pixels for data that is lost. */
+static void on_message(j_common_ptr jpeg, int level) {
+    if (level >= 0) return;
+    switch (jpeg->err->msg_code) {
+    case JWRN_ADOBE_XFORM:
+    case JWRN_EXTRANEOUS_DATA:
+    case JWRN_JFIF_MAJOR:
+    case JWRN_NOT_SEQUENTIAL:
+        return;
+    case JWRN_JPEG_EOF:
+        if (((jpeg_reader *)jpeg)->end_marker_optional) return;
+        break;
+    default:
+        break;
+    }
+    on_error(jpeg);
+}
+
+static void on_progress(j_common_ptr jpeg) {
+    jpeg_reader *reader = (jpeg_reader *)jpeg;
+    if (reader->jpeg.input_scan_number <= MAX_SCANS) return;
+    error_set(reader->error, FELSIC_TOO_LARGE, "the JPEG image has over %d scans", MAX_SCANS);
+    longjmp(reader->failed, 1);
+}
+
+static int find_orientation(const struct jpeg_decompress_struct *jpeg) {
+    int orientation = 0;
+    for (jpeg_saved_marker_ptr at = jpeg->marker_list; at && !orientation; at = at->next)
+        orientation = exif_orientation(at->data, at->data_length);
+    return orientation;
+}
+
+static bool read_image(jpeg_reader *reader, const image_file *file, felsic_image *image,
+                       int *orientation) {
+    struct jpeg_decompress_struct *jpeg = &reader->jpeg;
+    jpeg_create_decompress(jpeg);
+    jpeg->progress = &reader->progress;
+    jpeg_mem_src(jpeg, file->bytes, file->size);
+    jpeg_save_markers(jpeg, JPEG_APP0 + 1, 0xffff);
+    jpeg_read_header(jpeg, TRUE);
+    *orientation = find_orientation(jpeg);
+    /* A lone Huffman scan that lacks data raises a warning of its own. */
+    reader->end_marker_optional = !jpeg_has_multiple_scans(jpeg) && !jpeg->arith_code;
+
+    bool cmyk = jpeg->num_components == 4;
+    int channels = cmyk ? 4 : 3;
+    jpeg->out_color_space = cmyk ? JCS_CMYK : JCS_EXT_RGB;
+    if (!image_allocate(image, jpeg->image_width, jpeg->image_height, channels, reader->error))
+        return false;
+    jpeg_start_decompress(jpeg);
+    while (jpeg->output_scanline < jpeg->output_height) {
+        JSAMPROW row = image->pixels + (size_t)jpeg->output_scanline * image->width * channels;
+        jpeg_read_scanlines(jpeg, &row, 1);
+    }
+    /* Adobe's programs store the inks inverted, and Pillow takes every file to be theirs. */
+    if (cmyk) image_from_inverted_cmyk(image);
+    return true;
+}
+
+static bool try_read_image(jpeg_reader *reader, const image_file *file, felsic_image *image,
+                           int *orientation) {
+    if (setjmp(reader->failed)) return false;
+    return read_image(reader, file, image, orientation);
+}
+
+bool decode_jpeg(image_file *file, felsic_image *image, int *orientation, felsic_error *error) {
+    jpeg_reader reader = {.progress.progress_monitor = on_progress, .error = error};
+    reader.jpeg.err = jpeg_std_error(&reader.errors);
+    reader.errors.error_exit = on_error;
+    reader.errors.emit_message = on_message;
+    bool ok = try_read_image(&reader, file, image, orientation);
+    jpeg_destroy_decompress(&reader.jpeg);
+    return ok;
+}

@@ -1,0 +1,116 @@
+#include <stdio.h>
+
+#include "image/formats.h"
+#include "image/tiff_pixels.h"
+
+typedef struct {
+    char text[256]; /* libtiff's first complaint, or empty */
+} tiff_complaint;
+
+static tmsize_t on_read(thandle_t file, void *to, tmsize_t count) {
+    return (tmsize_t)image_file_read(file, to, count);
+}
+
+static tmsize_t on_write(thandle_t file, void *from, tmsize_t count) {
+    (void)file;
+    (void)from;
+    (void)count;
+    return -1;
+}
+
+static toff_t on_seek(thandle_t handle, toff_t offset, int whence) {
+    image_file *file = handle;
+    size_t base = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? file->position : file->size;
+    file->position = base + offset;
+    return file->position;
+}
+
+static int on_close(thandle_t file) {
+    (void)file;
+    return 0;
+}
+
+static toff_t on_size(thandle_t file) {
+    return ((image_file *)file)->size;
+}
+
+/* Returning 1 keeps the message from libtiff's global handlers, which print. */
+__attribute__((format(printf, 4, 0))) static int
+on_error(TIFF *tiff, void *user, const char *module, const char *format, va_list arguments) {
+    (void)tiff;
+    (void)module;
+    tiff_complaint *complaint = user;
+    if (!complaint->text[0]) vsnprintf(complaint->text, sizeof complaint->text, format, arguments);
+    return 1;
+}
+
+/* The fax and JPEG codecs only warn when they make up pixels for data that is lost. */
+__attribute__((format(printf, 4, 0))) static int
+on_warning(TIFF *tiff, void *user, const char *module, const char *format, va_list arguments) {
+    tiff_complaint warning = {0}, *complaint = user;
+    on_error(tiff, &warning, module, format, arguments);
+    bool lost = (module && strncmp(module, "Fax", 3) == 0) ||
+                strstr(warning.text, "Premature end") ||
+                (strstr(warning.text, "Corrupt JPEG") && !strstr(warning.text, "extraneous"));
+    if (lost && !complaint->text[0]) *complaint = warning;
+    return 1;
+}
+
+static bool complain(const tiff_complaint *complaint, felsic_error *error) {
+    return broken_image(error, "TIFF", complaint->text[0] ? complaint->text : "it is damaged");
+}
+
+static bool is_page(TIFF *tiff) {
+    uint32_t kind = 0;
+    TIFFGetField(tiff, TIFFTAG_SUBFILETYPE, &kind);
+    return !(kind & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK));
+}
+
+static bool select_only_page(TIFF *tiff, const tiff_complaint *complaint, felsic_error *error) {
+    int pages = 0;
+    uint64_t page = 0;
+    for (;;) {
+        if (is_page(tiff) && pages++ == 0) page = TIFFCurrentDirOffset(tiff);
+        if (TIFFLastDirectory(tiff)) break;
+        if (!TIFFReadDirectory(tiff)) return complain(complaint, error);
+    }
+    if (pages > 1)
+        return failure(error, FELSIC_UNSUPPORTED,
+                       "the TIFF file has %d pages: give each page as an image of its own", pages);
+    if (pages == 0)
+        return failure(error, FELSIC_UNSUPPORTED,
+                       "the TIFF file has only thumbnails, as a camera's raw file does");
+    return page == TIFFCurrentDirOffset(tiff) || TIFFSetSubDirectory(tiff, page) ||
+           complain(complaint, error);
+}
+
+static bool read_page(TIFF *tiff, tiff_complaint *complaint, felsic_image *image, int *orientation,
+                      felsic_error *error) {
+    uint16_t stored = 0, compression = COMPRESSION_NONE;
+    TIFFGetField(tiff, TIFFTAG_ORIENTATION, &stored);
+    *orientation = stored;
+    TIFFGetField(tiff, TIFFTAG_COMPRESSION, &compression);
+    if (!TIFFIsCODECConfigured(compression))
+        return failure(error, FELSIC_UNSUPPORTED, "TIFF compression %d is not supported",
+                       compression);
+    /* Odd tags that libtiff has got past do no harm. Complaints about the pixels do. */
+    complaint->text[0] = '\0';
+    bool ok = tiff_read_pixels(tiff, image, error);
+    return complaint->text[0] ? complain(complaint, error) : ok;
+}
+
+bool decode_tiff(image_file *file, felsic_image *image, int *orientation, felsic_error *error) {
+    TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
+    if (!options) return out_of_memory(error, "a TIFF image");
+    tiff_complaint complaint = {0};
+    TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, &complaint);
+    TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, &complaint);
+    TIFF *tiff = TIFFClientOpenExt("TIFF", "rm", file, on_read, on_write, on_seek, on_close,
+                                   on_size, NULL, NULL, options);
+    TIFFOpenOptionsFree(options);
+    if (!tiff) return complain(&complaint, error);
+    bool ok = select_only_page(tiff, &complaint, error) &&
+              read_page(tiff, &complaint, image, orientation, error);
+    TIFFClose(tiff);
+    return ok;
+}

@@ -1,0 +1,181 @@
+/* Sizes are worked out in doubles, operation for operation as transformers does it: a product that
+ * lands just beside an integer changes a side by a pixel, and can change the grid. */
+#include "image/tiling.h"
+
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "image/pixels.h"
+
+/* Idefics3's processor holds its first resize to this, whatever the config says. */
+enum { SPLIT_MAX_EDGE = 4096 };
+
+typedef struct {
+    int width, height;
+} extent;
+
+/* The pinpoint that keeps the most of the image's pixels, then the smallest, then the earliest. */
+static extent best_pinpoint(const tiling_config *config, extent image) {
+    extent best = {0};
+    double best_kept = -1, best_area = 0;
+    for (int i = 0; i < config->pinpoint_count; i++) {
+        extent canvas = {config->pinpoints[i].width, config->pinpoints[i].height};
+        double scale =
+            fmin((double)canvas.width / image.width, (double)canvas.height / image.height);
+        double kept = fmin(trunc(image.width * scale) * trunc(image.height * scale),
+                           (double)image.width * image.height);
+        double area = (double)canvas.width * canvas.height;
+        if (kept > best_kept || (kept == best_kept && area < best_area)) {
+            best = canvas;
+            best_kept = kept;
+            best_area = area;
+        }
+    }
+    return best;
+}
+
+static extent fit_canvas(extent image, extent canvas) {
+    double across = (double)canvas.width / image.width, down = (double)canvas.height / image.height;
+    if (across < down)
+        return (extent){canvas.width, min_int((int)ceil(image.height * across), canvas.height)};
+    return (extent){min_int((int)ceil(image.width * down), canvas.width), canvas.height};
+}
+
+/* Returns the row count. The reference rounds each quotient to 7 decimals and truncates it, which
+ * is exact division for any side within IMAGE_MAX_SIDE. */
+static int64_t plan_anyres(const tiling_config *config, extent image, tiling_plan *plan) {
+    extent canvas = best_pinpoint(config, image);
+    plan->grid_rows = canvas.height / config->tile_size;
+    plan->grid_columns = canvas.width / config->tile_size;
+    int64_t side = config->tile_side;
+    int64_t rows = plan->grid_rows * side, columns = plan->grid_columns * side;
+    if (image.width * rows > image.height * columns)
+        plan->trim_rows = (int)((rows - image.height * columns / image.width) / 2);
+    else
+        plan->trim_columns = (int)((columns - image.width * rows / image.height) / 2);
+    return side * side + (rows - 2LL * plan->trim_rows) * (columns - 2LL * plan->trim_columns + 1);
+}
+
+/* Keeps the aspect ratio. The short side is truncated, then raised to a multiple of `unit`. */
+static extent with_long_side(extent image, int length, int unit) {
+    double aspect = (double)image.width / image.height;
+    bool wide = image.width >= image.height;
+    int other = max_int(divide_up((int)(wide ? length / aspect : length * aspect), unit) * unit, 1);
+    return wide ? (extent){length, other} : (extent){other, length};
+}
+
+static extent split_first_size(const tiling_config *config, extent image) {
+    if (config->longest_edge == 0) return image;
+    extent size = with_long_side(image, config->longest_edge, 2);
+    bool too_long = max_int(size.width, size.height) > SPLIT_MAX_EDGE;
+    return too_long ? with_long_side(size, SPLIT_MAX_EDGE, 1) : size;
+}
+
+/* Returns the row count. */
+static int64_t plan_split(const tiling_config *config, extent image, tiling_plan *plan) {
+    int tile = config->tile_size;
+    extent size = split_first_size(config, image);
+    int long_tiles = divide_up(max_int(size.width, size.height), tile);
+    if (config->split && long_tiles > 1) {
+        extent canvas = with_long_side(size, long_tiles * tile, 1);
+        plan->grid_rows = divide_up(canvas.height, tile);
+        plan->grid_columns = divide_up(canvas.width, tile);
+    }
+    int64_t tiles = (int64_t)plan->grid_rows * plan->grid_columns + 1;
+    return tiles * config->tile_side * config->tile_side;
+}
+
+bool tiling_make_plan(const tiling_config *config, int width, int height, tiling_plan *plan,
+                      felsic_error *error) {
+    *plan = (tiling_plan){0};
+    if (!image_check_size(width, height, error)) return false;
+    extent image = {width, height};
+    int64_t rows = config->scheme == TILING_ANYRES ? plan_anyres(config, image, plan)
+                                                   : plan_split(config, image, plan);
+    int64_t tiles = (int64_t)plan->grid_rows * plan->grid_columns + 1;
+    if (rows > INT_MAX || tiles > INT_MAX / config->tile_side / config->tile_side)
+        return failure(error, FELSIC_TOO_LARGE, "an image of %dx%d would take %lld tiles", width,
+                       height, (long long)tiles);
+    plan->tile_count = (int)tiles;
+    plan->row_count = (int)rows;
+    return true;
+}
+
+static size_t tile_bytes(const tiling_config *config) {
+    return (size_t)config->tile_size * config->tile_size * 3;
+}
+
+static extent grid_canvas(const tiling_config *config, const tiling_plan *plan) {
+    return (extent){plan->grid_columns * config->tile_size, plan->grid_rows * config->tile_size};
+}
+
+/* Replaces `*image` by a resized one, which `*owned` then holds. */
+static bool rescale(const tiling_config *config, extent size, thread_pool *pool,
+                    felsic_image *image, felsic_image *owned, felsic_error *error) {
+    if (size.width == image->width && size.height == image->height) return true;
+    felsic_image resized = {0};
+    bool ok = image_allocate(&resized, size.width, size.height, 3, error) &&
+              image_resize(image, config->filter, pool, &resized, error);
+    image_release(owned);
+    *image = *owned = resized;
+    return ok;
+}
+
+/* Centres the image on a black canvas, and cuts that into tiles, row by row. */
+static void cut_grid(const tiling_config *config, const tiling_plan *plan,
+                     const felsic_image *image, uint8_t *tiles) {
+    int size = config->tile_size;
+    extent canvas = grid_canvas(config, plan);
+    int left = (canvas.width - image->width) / 2, top = (canvas.height - image->height) / 2;
+    memset(tiles, 0, (plan->tile_count - 1) * tile_bytes(config));
+    for (int y = top; y < top + image->height; y++) {
+        for (int x = left, count; x < left + image->width; x += count) {
+            count = min_int(size - x % size, left + image->width - x);
+            int index = y / size * plan->grid_columns + x / size;
+            felsic_image tile = {size, size, tiles + index * tile_bytes(config)};
+            memcpy(image_pixel(&tile, x % size, y % size), image_pixel(image, x - left, y - top),
+                   (size_t)count * 3);
+        }
+    }
+}
+
+static bool cut_overview(const tiling_config *config, const felsic_image *image, thread_pool *pool,
+                         uint8_t *tile, felsic_error *error) {
+    felsic_image overview = {.width = config->tile_size, .height = config->tile_size};
+    overview.pixels = tile;
+    return image_resize(image, config->filter, pool, &overview, error);
+}
+
+bool tiling_cut(const tiling_config *config, const tiling_plan *plan, const felsic_image *image,
+                thread_pool *pool, uint8_t *tiles, felsic_error *error) {
+    felsic_image scaled = *image, owned = {0};
+    extent size = {image->width, image->height}, canvas = grid_canvas(config, plan);
+    bool has_grid = plan->tile_count > 1, ok;
+    if (config->scheme == TILING_ANYRES) {
+        ok = cut_overview(config, image, pool, tiles, error) &&
+             rescale(config, fit_canvas(size, canvas), pool, &scaled, &owned, error);
+        tiles += tile_bytes(config);
+    } else {
+        /* Each resize starts from the one before, the overview's too. */
+        uint8_t *last = tiles + (plan->tile_count - 1) * tile_bytes(config);
+        ok = rescale(config, split_first_size(config, size), pool, &scaled, &owned, error) &&
+             (!has_grid || rescale(config, canvas, pool, &scaled, &owned, error)) &&
+             cut_overview(config, &scaled, pool, last, error);
+    }
+    if (ok && has_grid) cut_grid(config, plan, &scaled, tiles);
+    image_release(&owned);
+    return ok;
+}
+
+int tiling_row(const tiling_config *config, const tiling_plan *plan, int tile, int index) {
+    int side = config->tile_side;
+    if (config->scheme == TILING_SPLIT || tile == 0) return tile * side * side + index;
+    int row = (tile - 1) / plan->grid_columns * side + index / side - plan->trim_rows;
+    int column = (tile - 1) % plan->grid_columns * side + index % side - plan->trim_columns;
+    int rows = plan->grid_rows * side - 2 * plan->trim_rows;
+    int columns = plan->grid_columns * side - 2 * plan->trim_columns;
+    if (row < 0 || row >= rows || column < 0 || column >= columns) return -1;
+    return side * side + row * (columns + 1) + column;
+}
