@@ -1,0 +1,6 @@
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8)
+pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
+felsic_layer(text
+  SOURCES added.c bpe.c characters.c component.c control.c normalizer.c pattern.c postprocessor.c
+          pretokenizer.c stream.c tokenizer.c vocabulary.c
+  USES felsic_base PkgConfig::PCRE2 PkgConfig::UTF8PROC)

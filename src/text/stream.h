@@ -8,15 +8,19 @@
 
 typedef struct {
     buffer text;
-    size_t ready; /* bytes of `text` that are final */
-    bool stopped; /* a stop string was met; `ready` ends before it */
+    size_t ready;    /* bytes of `text` that are final */
+    bool stopped;    /* a stop string was met; `ready` ends before it */
+    buffer stops;    /* each followed by a NUL */
+    char pending[4]; /* the start of a character */
+    size_t pending_length;
 } text_stream;
 
-/* Begins an answer. Copies the stop strings. */
+/* Begins an answer. Copies the stop strings. The one that starts first in the text wins, however
+ * the text is cut into pushes. */
 bool text_stream_reset(text_stream *stream, const char *const *stop, int stop_count,
                        felsic_error *error);
 bool text_stream_push(text_stream *stream, const char *bytes, size_t length, felsic_error *error);
-/* Releases what was held back. */
+/* Releases what was held back, up to a stop string if that holds one. */
 bool text_stream_finish(text_stream *stream, felsic_error *error);
 void text_stream_free(text_stream *stream);
 

@@ -1,4 +1,5 @@
-/* tokenizer.json: byte-level BPE. A tokenizer never changes once loaded. */
+/* tokenizer.json: byte-level BPE. A tokenizer never changes once loaded, so threads may share it.
+ */
 #ifndef FELSIC_TEXT_TOKENIZER_H
 #define FELSIC_TEXT_TOKENIZER_H
 
@@ -14,12 +15,13 @@ typedef struct {
     const char *text;
     size_t length;
     /* NULL, or a flag for each byte that came from a user, a document or a tool. A control token
-     * is not matched where it overlaps one. */
+     * (see control.h) is not matched where it overlaps one. */
     const char *untrusted;
     bool add_special_tokens; /* applies the post-processor, which may add a BOS */
 } tokenizer_input;
 
-/* Appends int32_t ids. Text that is not UTF-8 is an error. */
+/* Appends int32_t ids. Text that is not UTF-8 is an error. So is an untrusted byte that the
+ * vocabulary lacks; any other such byte is skipped, as the `tokenizers` library skips it. */
 bool tokenizer_encode(const felsic_tokenizer *tokenizer, const tokenizer_input *input, buffer *ids,
                       felsic_error *error);
 

@@ -1,0 +1,241 @@
+#include "text/bpe.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+
+enum { NO_RANK = 0, NO_SYMBOL = -1 };
+
+typedef struct bpe_merge {
+    int32_t left, right, result;
+    uint32_t rank; /* from 1; NO_RANK in a free slot */
+} bpe_merge;
+
+/* The pair's slot, or the free one where it would go. */
+static bpe_merge *merge_slot(const bpe_model *self, int32_t left, int32_t right) {
+    for (size_t slot = mix_bits((uint64_t)left << 32 | (uint32_t)right);; slot++) {
+        bpe_merge *merge = &self->merges[slot & self->slot_mask];
+        if (merge->rank == NO_RANK || (merge->left == left && merge->right == right)) return merge;
+    }
+}
+
+bool bpe_check(const json_object *model, felsic_error *error) {
+    if (!json_object_is_type(model, json_type_object))
+        return failure(error, FELSIC_BAD_INPUT, "there is no model");
+    const char *type = json_string_member(model, "type");
+    if (type && strcmp(type, "BPE") != 0)
+        return failure(error, FELSIC_UNSUPPORTED, "model: type %s is not supported", type);
+
+    static const char *const MUST_BE_OFF[] = {"byte_fallback", "continuing_subword_prefix",
+                                              "end_of_word_suffix", "dropout"};
+    /* As booleans, null, 0 and "" are false too. */
+    for (size_t i = 0; i < COUNT_OF(MUST_BE_OFF); i++)
+        if (json_object_get_boolean(json_member(model, MUST_BE_OFF[i])))
+            return failure(error, FELSIC_UNSUPPORTED, "model.%s is not supported", MUST_BE_OFF[i]);
+    return true;
+}
+
+/* A merge is written as ["a", "b"] or as "a b". */
+static bool merge_halves(json_object *item, text_span *left, text_span *right) {
+    if (json_list_length(item) == 2) {
+        *left = component_text(json_object_array_get_idx(item, 0));
+        *right = component_text(json_object_array_get_idx(item, 1));
+        return left->bytes && right->bytes;
+    }
+    text_span line = component_text(item);
+    const char *space = line.bytes ? strchr(line.bytes, ' ') : NULL;
+    if (!space || strchr(space + 1, ' ')) return false;
+    *left = (text_span){line.bytes, (size_t)(space - line.bytes)};
+    *right = (text_span){space + 1, line.length - left->length - 1};
+    return true;
+}
+
+static bool add_merge(bpe_model *self, const json_object *spellings, json_object *item,
+                      size_t index, buffer *joined, felsic_error *error) {
+    const char *line = component_text(item).bytes;
+    if (line && strncmp(line, "#version", strlen("#version")) == 0) return true;
+    text_span left, right;
+    if (!merge_halves(item, &left, &right))
+        return failure(error, FELSIC_BAD_INPUT, "model.merges[%zu] is not a pair of tokens", index);
+
+    joined->length = 0;
+    if (!buffer_reserve(joined, left.length + right.length)) return out_of_memory(error, "merges");
+    bpe_merge merge = {.rank = (uint32_t)index + 1, .right = spelling_id(spellings, right.bytes)};
+    buffer_append(joined, left.bytes, left.length);
+    merge.left = spelling_id(spellings, joined->data);
+    buffer_append(joined, right.bytes, right.length);
+    merge.result = spelling_id(spellings, joined->data);
+    if (merge.left == NO_TOKEN || merge.right == NO_TOKEN || merge.result == NO_TOKEN)
+        return failure(error, FELSIC_BAD_INPUT,
+                       "model.merges[%zu]: \"%s\" or a half of it is not in the vocabulary", index,
+                       joined->data);
+    *merge_slot(self, merge.left, merge.right) = merge;
+    return true;
+}
+
+static bool load_merges(bpe_model *self, const json_object *spellings, const json_object *list,
+                        buffer *scratch, felsic_error *error) {
+    if (!list) return failure(error, FELSIC_BAD_INPUT, "model.merges is missing or not a list");
+    size_t count = json_list_length(list), slots = 1;
+    while (slots < 2 * count) slots *= 2;
+    self->slot_mask = slots - 1;
+    self->merges = allocate(slots, sizeof *self->merges, "merges", error);
+    if (!self->merges) return false;
+    for (size_t i = 0; i < count; i++)
+        if (!add_merge(self, spellings, json_object_array_get_idx(list, i), i, scratch, error))
+            return false;
+    return true;
+}
+
+static bool load_bytes(bpe_model *self, const json_object *spellings, const char *unknown,
+                       buffer *scratch, felsic_error *error) {
+    self->unknown = unknown ? spelling_id(spellings, unknown) : NO_TOKEN;
+    for (int i = 0; i < 256; i++) {
+        char byte = (char)i;
+        if (!spell_bytes((text_span){&byte, 1}, scratch)) return out_of_memory(error, "merges");
+        self->byte_ids[i] = spelling_id(spellings, scratch->data);
+        if (self->byte_ids[i] == NO_TOKEN && unknown && self->unknown == NO_TOKEN)
+            return failure(error, FELSIC_BAD_INPUT,
+                           "model.unk_token \"%s\" is not in the vocabulary", unknown);
+    }
+    return true;
+}
+
+bool bpe_load(bpe_model *self, const json_object *model, const vocabulary *tokens,
+              felsic_error *error) {
+    json_object *spellings = json_member(model, "vocab");
+    const json_object *merges = json_typed_member(model, "merges", json_type_array);
+    bool ignore_merges = false;
+    buffer scratch = {0};
+    bool loaded =
+        component_flag(model, "ignore_merges", &ignore_merges, error) &&
+        component_flag(model, "fuse_unk", &self->fuse_unknown, error) &&
+        load_bytes(self, spellings, json_string_member(model, "unk_token"), &scratch, error) &&
+        load_merges(self, spellings, merges, &scratch, error);
+    buffer_free(&scratch);
+    self->tokens = tokens;
+    self->whole_words = ignore_merges ? json_object_get(spellings) : NULL;
+    return loaded;
+}
+
+void bpe_free(bpe_model *self) {
+    json_object_put(self->whole_words);
+    free(self->merges);
+}
+
+typedef struct {
+    int32_t id, previous, next;
+    int32_t result; /* of merging with the next symbol */
+    uint32_t rank;  /* of that merge, or NO_RANK */
+} bpe_symbol;
+
+/* A word as a linked list, with a min-heap of rank << 32 | position. A key goes stale, and is
+ * skipped, when its symbol's rank changes. */
+typedef struct {
+    const bpe_encoder *encoder;
+    bpe_symbol *symbols;
+    uint64_t *queue;
+    size_t queued;
+} bpe_word;
+
+static void queue_push(bpe_word *word, uint64_t key) {
+    size_t at = word->queued++;
+    for (; at > 0 && word->queue[(at - 1) / 2] > key; at = (at - 1) / 2)
+        word->queue[at] = word->queue[(at - 1) / 2];
+    word->queue[at] = key;
+}
+
+static uint64_t queue_pop(bpe_word *word) {
+    uint64_t *queue = word->queue, least = queue[0], last = queue[--word->queued];
+    size_t at = 0;
+    for (size_t child = 1; child < word->queued; at = child, child = 2 * at + 1) {
+        child += child + 1 < word->queued && queue[child + 1] < queue[child];
+        if (last <= queue[child]) break;
+        queue[at] = queue[child];
+    }
+    queue[at] = last;
+    return least;
+}
+
+static bool may_produce(const bpe_encoder *self, int32_t id) {
+    return !self->guarded || !self->model->tokens->entries[id].control;
+}
+
+static void rank_pair(bpe_word *word, int32_t at) {
+    bpe_symbol *symbol = &word->symbols[at];
+    symbol->rank = NO_RANK;
+    if (symbol->next == NO_SYMBOL) return;
+    const bpe_merge *merge =
+        merge_slot(word->encoder->model, symbol->id, word->symbols[symbol->next].id);
+    if (merge->rank == NO_RANK || !may_produce(word->encoder, merge->result)) return;
+    symbol->rank = merge->rank;
+    symbol->result = merge->result;
+    queue_push(word, (uint64_t)merge->rank << 32 | (uint32_t)at);
+}
+
+static void merge_all(bpe_word *word) {
+    while (word->queued) {
+        uint64_t key = queue_pop(word);
+        int32_t at = (int32_t)(key & UINT32_MAX);
+        bpe_symbol *symbol = &word->symbols[at];
+        if (symbol->rank != key >> 32) continue;
+        bpe_symbol *absorbed = &word->symbols[symbol->next];
+        absorbed->rank = NO_RANK;
+        symbol->id = symbol->result;
+        symbol->next = absorbed->next;
+        if (symbol->next != NO_SYMBOL) word->symbols[symbol->next].previous = at;
+        if (symbol->previous != NO_SYMBOL) rank_pair(word, symbol->previous);
+        rank_pair(word, at);
+    }
+}
+
+static int32_t link_bytes(const bpe_model *model, text_span text, bpe_symbol *symbols) {
+    int32_t count = 0;
+    bool after_unknown = false;
+    for (size_t i = 0; i < text.length; i++) {
+        int32_t id = model->byte_ids[(unsigned char)text.bytes[i]];
+        bool unknown = id == NO_TOKEN;
+        if (unknown && !(model->fuse_unknown && after_unknown)) id = model->unknown;
+        after_unknown = unknown;
+        if (id == NO_TOKEN) continue;
+        symbols[count] = (bpe_symbol){.id = id, .previous = count - 1, .next = count + 1};
+        count++;
+    }
+    if (count) symbols[count - 1].next = NO_SYMBOL;
+    return count;
+}
+
+static bool encode_by_merging(bpe_encoder *self, text_span text) {
+    /* A merge takes one key and adds at most two. */
+    if (!buffer_reserve(&self->symbols, text.length * sizeof(bpe_symbol)) ||
+        !buffer_reserve(&self->queue, 2 * text.length * sizeof(uint64_t)))
+        return false;
+    bpe_word word = {self, (bpe_symbol *)self->symbols.data, (uint64_t *)self->queue.data, 0};
+    int32_t count = link_bytes(self->model, text, word.symbols);
+    for (int32_t at = 0; at < count; at++) rank_pair(&word, at);
+    merge_all(&word);
+    for (int32_t at = count ? 0 : NO_SYMBOL; at != NO_SYMBOL; at = word.symbols[at].next)
+        if (!buffer_append(self->ids, &word.symbols[at].id, sizeof(int32_t))) return false;
+    return true;
+}
+
+static bool encode_word(bpe_encoder *self, text_span word) {
+    if (!self->model->whole_words) return encode_by_merging(self, word);
+    if (!spell_bytes(word, &self->spelling)) return false;
+    int32_t id = spelling_id(self->model->whole_words, self->spelling.data);
+    return id != NO_TOKEN && may_produce(self, id) ? buffer_append(self->ids, &id, sizeof id)
+                                                   : encode_by_merging(self, word);
+}
+
+bool bpe_encode(bpe_encoder *self, text_span word, felsic_error *error) {
+    if (word.length > INT32_MAX)
+        return failure(error, FELSIC_TOO_LARGE, "the text has a word of over 2 GB");
+    return encode_word(self, word) || out_of_memory(error, "tokens");
+}
+
+void bpe_encoder_free(bpe_encoder *self) {
+    buffer_free(&self->symbols);
+    buffer_free(&self->queue);
+    buffer_free(&self->spelling);
+}

@@ -1,0 +1,90 @@
+#include "text/characters.h"
+
+#include <utf8proc.h>
+
+#include "base/numbers.h"
+
+typedef struct {
+    int32_t first, last;
+} code_range;
+
+/* Added by Unicode 15 and 16. */
+static const code_range NEW_LETTERS[] = {
+    {0x1C89, 0x1C8A},   {0xA7CB, 0xA7CD},   {0xA7DA, 0xA7DC},   {0x105C0, 0x105F3},
+    {0x10D4A, 0x10D65}, {0x10D6F, 0x10D85}, {0x10EC2, 0x10EC4}, {0x1123F, 0x11240},
+    {0x11380, 0x11389}, {0x1138B, 0x1138B}, {0x1138E, 0x1138E}, {0x11390, 0x113B5},
+    {0x113B7, 0x113B7}, {0x113D1, 0x113D1}, {0x113D3, 0x113D3}, {0x11BC0, 0x11BE0},
+    {0x11F02, 0x11F02}, {0x11F04, 0x11F10}, {0x11F12, 0x11F33}, {0x1342F, 0x1342F},
+    {0x13441, 0x13446}, {0x13460, 0x143FA}, {0x16100, 0x1611D}, {0x16D40, 0x16D6C},
+    {0x18CFF, 0x18CFF}, {0x1B132, 0x1B132}, {0x1B155, 0x1B155}, {0x1DF25, 0x1DF2A},
+    {0x1E030, 0x1E06D}, {0x1E4D0, 0x1E4EB}, {0x1E5D0, 0x1E5ED}, {0x1E5F0, 0x1E5F0},
+    {0x2B739, 0x2B739}, {0x2EBF0, 0x2EE5D}, {0x31350, 0x323AF},
+};
+static const code_range NEW_NUMBERS[] = {
+    {0x10D40, 0x10D49}, {0x116D0, 0x116E3}, {0x11BF0, 0x11BF9}, {0x11F50, 0x11F59},
+    {0x16130, 0x16139}, {0x16D70, 0x16D79}, {0x1CCF0, 0x1CCF9}, {0x1D2C0, 0x1D2D3},
+    {0x1E4F0, 0x1E4F9}, {0x1E5F1, 0x1E5FA},
+};
+
+/* Symbols that count as alphabetic: letters in circles and squares. */
+static const code_range ENCLOSED_LETTERS[] = {
+    {0x24B6, 0x24E9}, {0x1F130, 0x1F149}, {0x1F150, 0x1F169}, {0x1F170, 0x1F189}};
+
+enum {
+    MONGOLIAN_VOWEL_SEPARATOR = 0x180E, /* a space to PCRE2 alone */
+    ZERO_WIDTH_NON_JOINER = 0x200C,
+    ZERO_WIDTH_JOINER = 0x200D,
+    INVISIBLE_SEPARATOR = 0x2063,
+    VAI_LETTER = 0xA500,
+    LINEAR_B_LETTER = 0x10000,
+    OSMANYA_DIGIT = 0x104A0,
+};
+
+static bool in_sorted_ranges(int32_t code, const code_range *ranges, size_t count) {
+    for (size_t i = 0; i < count && ranges[i].first <= code; i++)
+        if (code <= ranges[i].last) return true;
+    return false;
+}
+
+character character_first(const char *text, size_t length) {
+    int32_t code = (unsigned char)*text;
+    if (code < 0x80) return (character){code, 1};
+    utf8proc_ssize_t used =
+        utf8proc_iterate((const uint8_t *)text, (utf8proc_ssize_t)length, &code);
+    return (character){code, used > 0 ? (size_t)used : 0};
+}
+
+character character_last(const char *text, size_t length) {
+    size_t start = length - 1;
+    while (start > 0 && (text[start] & 0xC0) == 0x80) start--;
+    return character_first(text + start, length - start);
+}
+
+size_t characters_valid_length(const char *text, size_t length) {
+    size_t at = 0;
+    for (size_t step = 1; step && at < length; at += step)
+        step = character_first(text + at, length - at).length;
+    return at;
+}
+
+bool character_is_space(int32_t code) {
+    utf8proc_category_t category = utf8proc_category(code);
+    return (code >= '\t' && code <= '\r') || code == 0x85 ||
+           (category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP);
+}
+
+bool character_is_word(int32_t code) {
+    utf8proc_category_t category = utf8proc_category(character_stand_in(code));
+    /* From LU to NL lie the letters, the marks, the digits and the letter-like numbers. */
+    return (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NL) ||
+           category == UTF8PROC_CATEGORY_PC || code == ZERO_WIDTH_NON_JOINER ||
+           code == ZERO_WIDTH_JOINER ||
+           in_sorted_ranges(code, ENCLOSED_LETTERS, COUNT_OF(ENCLOSED_LETTERS));
+}
+
+int32_t character_stand_in(int32_t code) {
+    if (code == MONGOLIAN_VOWEL_SEPARATOR) return INVISIBLE_SEPARATOR;
+    if (in_sorted_ranges(code, NEW_LETTERS, COUNT_OF(NEW_LETTERS)))
+        return code <= 0xFFFF ? VAI_LETTER : LINEAR_B_LETTER;
+    return in_sorted_ranges(code, NEW_NUMBERS, COUNT_OF(NEW_NUMBERS)) ? OSMANYA_DIGIT : code;
+}
