@@ -1,0 +1,83 @@
+#include "answer.h"
+
+#include <stdio.h>
+
+#include "console.h"
+
+static const char *const FINISH_REASONS[] = {
+    [FELSIC_RUNNING] = "interrupted", [FELSIC_STOPPED] = "stop", [FELSIC_LENGTH] = "length"};
+
+static json_object *timings_of(const runner *model, const felsic_state *state,
+                               double first_token_seconds) {
+    json_object *timings = must(json_object_new_object());
+    put_number(timings, "load_s", model->load_seconds);
+    put_number(timings, "vision_s", state->vision_seconds);
+    put_number(timings, "prefill_s", state->prefill_seconds);
+    put_number(timings, "decode_s", state->decode_seconds);
+    put_number(timings, "first_token_s", first_token_seconds);
+    put_number(timings, "prefill_tps",
+               per_second(state->prompt_done - state->prompt_reused, state->prefill_seconds));
+    /* The first token comes out of the prefill. */
+    put_number(timings, "decode_tps", per_second(state->token_count - 1, state->decode_seconds));
+    return timings;
+}
+
+static json_object *result_of(const felsic_state *state, const felsic_request *request) {
+    json_object *result = must(json_object_new_object());
+    put_value(
+        result, "text",
+        json_object_new_string_len(state->text_length ? state->text : "", (int)state->text_length));
+    put_ids(result, "token_ids", state->tokens, (size_t)state->token_count);
+    put_string(result, "finish_reason", FINISH_REASONS[state->finish]);
+    put_integer(result, "prompt_tokens", state->prompt_tokens);
+    put_integer(result, "reused_tokens", state->prompt_reused);
+    put_value(result, "seed", json_object_new_uint64(request->sampling.seed));
+    return result;
+}
+
+static bool stream_text(const felsic_state *state, size_t *shown, felsic_error *error) {
+    if (state->text_length == *shown) return true;
+    progress_erase();
+    fwrite(state->text + *shown, 1, state->text_length - *shown, stdout);
+    *shown = state->text_length;
+    return flush_output(error);
+}
+
+static void tell_of_cut(const runner *model, const felsic_state *state,
+                        const felsic_request *request) {
+    if (state->finish != FELSIC_LENGTH) return;
+    if (state->token_count == request->max_tokens)
+        tell_user("the answer was cut at %d tokens (--max-tokens)", request->max_tokens);
+    else
+        tell_user("the answer was cut at the end of the context, %d tokens", model->info->context);
+}
+
+bool print_answer(runner *model, felsic_prompt *prompt, const arguments *args,
+                  const volatile sig_atomic_t *interrupted, felsic_error *error) {
+    felsic_request request = requested_answer(args, &model->info->defaults);
+    double began = seconds_now(), first_token_seconds = 0;
+    if (!runner_start(model, prompt, &request, error)) return false;
+    felsic_state state;
+    size_t shown = 0;
+    do {
+        if (!runner_step(model, &state, error)) {
+            if (shown) puts("");
+            fflush(stdout);
+            return false;
+        }
+        if (state.token_count && first_token_seconds == 0)
+            first_token_seconds = seconds_now() - began;
+        if (!args->json && !stream_text(&state, &shown, error)) return false;
+    } while (state.finish == FELSIC_RUNNING && !(interrupted && *interrupted));
+    progress_erase();
+    if (args->json) {
+        json_object *result = result_of(&state, &request);
+        put_value(result, "timings", timings_of(model, &state, first_token_seconds));
+        print_result(result, true);
+    } else {
+        puts("");
+    }
+    if (!flush_output(error)) return false;
+    tell_of_cut(model, &state, &request);
+    return true;
+}

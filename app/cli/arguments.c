@@ -1,0 +1,285 @@
+#include "arguments.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+typedef enum { FLAG, INTEGER, REAL, SEED, TEXT, LIST, PRECISION, CPU } value_kind;
+
+typedef struct {
+    const char *name;
+    const char *value_name;
+    unsigned commands;
+    value_kind kind;
+    size_t offset, size; /* of its member in `arguments` */
+    double least, most;  /* for numbers */
+    const char *help;
+} option;
+
+enum { LOADS = RUN | SCORE | BENCH, EVERY = LOADS | TOKENIZE | PULL };
+
+#define AT(member) offsetof(arguments, member), sizeof(((arguments *)0)->member)
+#define SAMPLING(member) AT(request.sampling.member)
+
+static const option OPTIONS[] = {
+    {"--image", "FILE", LOADS, LIST, AT(images), 0, 0,
+     "a PNG, JPEG, WebP, TIFF or GIF; may be repeated"},
+    {"--system", "TEXT", RUN, TEXT, AT(system), 0, 0, "the system message"},
+    {"--raw", NULL, RUN, FLAG, AT(raw), 0, 0, "no chat template; <image> marks each image"},
+    {"--max-tokens", "N", RUN, INTEGER, AT(request.max_tokens), 0, INT_MAX,
+     "cut the answer here (default: at the context)"},
+    {"--temperature", "T", RUN, REAL, SAMPLING(temperature), 0, 1000,
+     "0 is greedy (default: the checkpoint's, or 0)"},
+    {"--top-k", "N", RUN, INTEGER, SAMPLING(top_k), 0, INT_MAX,
+     "sample among the N likeliest tokens; 0 is off"},
+    {"--top-p", "P", RUN, REAL, SAMPLING(top_p), 0, 1,
+     "sample within this much probability; 1 is off"},
+    {"--min-p", "P", RUN, REAL, SAMPLING(min_p), 0, 1,
+     "drop tokens under P times the likeliest; 0 is off"},
+    {"--repetition-penalty", "X", RUN, REAL, SAMPLING(repetition_penalty), 0.001, 1000,
+     "scale down tokens seen before; 1 is off"},
+    {"--presence-penalty", "X", RUN, REAL, SAMPLING(presence_penalty), -1000, 1000,
+     "subtract X from tokens already in the answer"},
+    {"--frequency-penalty", "X", RUN, REAL, SAMPLING(frequency_penalty), -1000, 1000,
+     "subtract X for each time a token is in the answer"},
+    {"--seed", "N", RUN, SEED, SAMPLING(seed), 0, 0, "for sampling (default: random)"},
+    {"--stop", "TEXT", RUN, LIST, AT(stop), 0, 0, "end before this text; may be repeated"},
+    {"--ignore-eos", NULL, RUN, FLAG, AT(request.ignore_eos), 0, 0, "go on past end tokens"},
+    {"--special", NULL, RUN, FLAG, AT(request.keep_special_tokens), 0, 0,
+     "print special tokens, such as DocTags"},
+    {"--against", "PRECISION", SCORE, PRECISION, AT(against), 0, 0,
+     "add KL and top-1 agreement with this precision"},
+    {"--logits", "OUT.npy", SCORE, TEXT, AT(logits), 0, 0, "write f32 logits, [rows, vocab]"},
+    {"--prompt-tokens", "N", BENCH, INTEGER, AT(prompt_tokens), 1, INT_MAX,
+     "random tokens to read (default: 512)"},
+    {"--decode-tokens", "N", BENCH, INTEGER, AT(decode_tokens), 0, INT_MAX,
+     "decode steps to time (default: 64)"},
+    {"--batch", "N", BENCH, INTEGER, AT(batch), 1, 1024, "concurrent sequences (default: 1)"},
+    {"--precision", "PRECISION", EVERY, PRECISION, AT(options.precision), 0, 0,
+     "q8, bf16 or f32 (default: q8)"},
+    {"--threads", "N", EVERY, INTEGER, AT(options.threads), 1, 1024,
+     "default: as many as the process may use"},
+    {"--cpu", "PATH", EVERY, CPU, AT(options.cpu), 0, 0,
+     "portable, avx2, avx512 or neon (default: the best)"},
+    {"--context", "N", EVERY, INTEGER, AT(options.context), 1, INT_MAX,
+     "limit a sequence's tokens (default: the model's)"},
+    {"--batch-rows", "N", EVERY, INTEGER, AT(options.batch_rows), 1, 65536,
+     "rows in one forward pass (default: 512)"},
+    {"--json", NULL, EVERY, FLAG, AT(json), 0, 0, "print the result as one line of JSON"},
+    {"--help", NULL, EVERY, FLAG, AT(help), 0, 0, "print this help"},
+};
+_Static_assert(COUNT_OF(OPTIONS) <= 64, "arguments.given has a bit for each option");
+
+/* An option's short form is its first letter. */
+static const char *const SHORTENED[] = {"--image", "--help", NULL};
+static const char *const PRECISIONS[] = {
+    [FELSIC_Q8] = "q8", [FELSIC_BF16] = "bf16", [FELSIC_F32] = "f32", NULL};
+static const char *const CPUS[] = {"portable", "avx2", "avx512", "neon", NULL};
+
+/* Pairs that cannot be given together. */
+static const char *const CONFLICTS[][2] = {{"--raw", "--system"}, {"--image", "--prompt-tokens"}};
+
+const char *precision_word(felsic_precision precision) {
+    return PRECISIONS[precision];
+}
+
+static int index_of(const char *const *words, const char *word) {
+    for (int i = 0; words[i]; i++)
+        if (strcmp(words[i], word) == 0) return i;
+    return -1;
+}
+
+static bool has_short_form(const option *row) {
+    return index_of(SHORTENED, row->name) >= 0;
+}
+
+static const option *find_option(const char *name, size_t length) {
+    for (const option *row = OPTIONS; row < OPTIONS + COUNT_OF(OPTIONS); row++) {
+        if (strlen(row->name) == length && strncmp(row->name, name, length) == 0) return row;
+        if (length == 2 && has_short_form(row) && name[1] == row->name[2]) return row;
+    }
+    return NULL;
+}
+
+static uint64_t bit_of(const option *row) {
+    return (uint64_t)1 << (row - OPTIONS);
+}
+
+bool was_given(const arguments *args, const char *name) {
+    return args->given & bit_of(find_option(name, strlen(name)));
+}
+
+static bool consists_of(const char *text, const char *characters) {
+    return *text && strspn(text, characters) == strlen(text);
+}
+
+static bool parse_number(const option *row, const char *text, void *member, felsic_error *error) {
+    bool whole = row->kind == INTEGER;
+    char *end;
+    double value = strtod(text, &end);
+    if (!consists_of(text, whole ? "0123456789" : "0123456789+-.eE") || *end ||
+        value < row->least || value > row->most)
+        return fail(error, "%s takes a %s from %.10g to %.10g, not '%s'", row->name,
+                    whole ? "whole number" : "number", row->least, row->most, text);
+    if (whole)
+        *(int *)member = (int)value;
+    else
+        *(float *)member = (float)value;
+    return true;
+}
+
+static bool parse_seed(const option *row, const char *text, uint64_t *seed, felsic_error *error) {
+    errno = 0;
+    *seed = strtoull(text, NULL, 10);
+    if (consists_of(text, "0123456789") && errno == 0) return true;
+    return fail(error, "%s takes a whole number from 0 to 2^64 - 1, not '%s'", row->name, text);
+}
+
+static bool parse_choice(const option *row, const char *text, const char *const *choices,
+                         int *index, felsic_error *error) {
+    *index = index_of(choices, text);
+    if (*index >= 0) return true;
+    char list[128] = "";
+    for (int i = 0; choices[i]; i++) {
+        size_t used = strlen(list);
+        const char *separator = i == 0 ? "" : choices[i + 1] ? ", " : " or ";
+        snprintf(list + used, sizeof list - used, "%s%s", separator, choices[i]);
+    }
+    return fail(error, "%s takes %s, not '%s'", row->name, list, text);
+}
+
+static bool append_item(const option *row, const char *text, string_list *list,
+                        felsic_error *error) {
+    if (!*text) return fail(error, "%s cannot be empty", row->name);
+    list->items = must(realloc(list->items, (list->count + 1) * sizeof *list->items));
+    list->items[list->count++] = text;
+    return true;
+}
+
+static bool store_value(const option *row, const char *text, arguments *args, felsic_error *error) {
+    void *member = (char *)args + row->offset;
+    int index;
+    args->given |= bit_of(row);
+    switch (row->kind) {
+    case FLAG:
+        *(bool *)member = true;
+        break;
+    case INTEGER:
+    case REAL:
+        return parse_number(row, text, member, error);
+    case SEED:
+        return parse_seed(row, text, member, error);
+    case TEXT:
+        *(const char **)member = text;
+        break;
+    case LIST:
+        return append_item(row, text, member, error);
+    case PRECISION:
+        if (!parse_choice(row, text, PRECISIONS, &index, error)) return false;
+        *(felsic_precision *)member = (felsic_precision)index;
+        break;
+    case CPU:
+        *(const char **)member = text;
+        return parse_choice(row, text, CPUS, &index, error);
+    }
+    return true;
+}
+
+/* Takes "--name", "--name=VALUE" or "--name VALUE" from words[*at], and leaves `at` on its end. */
+static bool take_option(const command *chosen, int count, char **words, int *at, arguments *args,
+                        felsic_error *error) {
+    const char *word = words[*at];
+    int length = (int)strcspn(word, "=");
+    const option *row = find_option(word, (size_t)length);
+    if (!row || !(row->commands & chosen->bit))
+        return fail(error, "%s has no option %.*s", chosen->name, length, word);
+    bool joined = word[length] == '=';
+    if (row->kind == FLAG)
+        return joined ? fail(error, "%s takes no value", row->name)
+                      : store_value(row, "", args, error);
+    if (!joined && *at + 1 == count) return fail(error, "%s needs a value", word);
+    return store_value(row, joined ? word + length + 1 : words[++*at], args, error);
+}
+
+static bool take_operand(const command *chosen, const char *word, arguments *args,
+                         felsic_error *error) {
+    if (!args->model)
+        args->model = word;
+    else if (chosen->operand && !args->operand)
+        args->operand = word;
+    else
+        return fail(error, "unexpected argument '%.60s'%s", word,
+                    chosen->bit == RUN ? "; put the prompt in quotes" : "");
+    return true;
+}
+
+/* Prompts such as "- milk" and "-5 + 3" are not options. */
+static bool looks_like_option(const char *word) {
+    if (word[0] != '-' || (word[1] != '-' && !isalpha((unsigned char)word[1]))) return false;
+    return strcspn(word, "=") <= strcspn(word, " \t\n");
+}
+
+static bool check_call(const command *chosen, const arguments *args, felsic_error *error) {
+    if (!args->model) return fail(error, "%s needs a MODEL", chosen->name);
+    if (chosen->operand && chosen->operand[0] != '[' && !args->operand)
+        return fail(error, "%s needs a %s", chosen->name, chosen->operand);
+    for (size_t i = 0; i < COUNT_OF(CONFLICTS); i++)
+        if (was_given(args, CONFLICTS[i][0]) && was_given(args, CONFLICTS[i][1]))
+            return fail(error, "%s does not go with %s", CONFLICTS[i][0], CONFLICTS[i][1]);
+    return true;
+}
+
+bool parse_arguments(const command *chosen, int count, char **words, arguments *args,
+                     felsic_error *error) {
+    *args = (arguments){.prompt_tokens = 512, .decode_tokens = 64, .batch = 1};
+    bool options_ended = false;
+    for (int at = 0; at < count; at++) {
+        if (options_ended || !looks_like_option(words[at])) {
+            if (!take_operand(chosen, words[at], args, error)) return false;
+        } else if (strcmp(words[at], "--") == 0) {
+            options_ended = true;
+        } else if (!take_option(chosen, count, words, &at, args, error)) {
+            return false;
+        }
+    }
+    return args->help || check_call(chosen, args, error);
+}
+
+void free_arguments(arguments *args) {
+    free(args->images.items);
+    free(args->stop.items);
+}
+
+felsic_request requested_answer(const arguments *args, const felsic_request *defaults) {
+    arguments merged = {.request = *defaults};
+    /* 32 bits, so that the seed in a JSON result survives any reader. */
+    uint32_t seed;
+    if (getentropy(&seed, sizeof seed) == 0) merged.request.sampling.seed = seed;
+    for (const option *row = OPTIONS; row < OPTIONS + COUNT_OF(OPTIONS); row++)
+        if (args->given & bit_of(row))
+            memcpy((char *)&merged + row->offset, (const char *)args + row->offset, row->size);
+    if (args->stop.count) {
+        merged.request.stop = args->stop.items;
+        merged.request.stop_count = args->stop.count;
+    }
+    return merged.request;
+}
+
+void print_command_help(const command *chosen) {
+    printf("Usage: felsic %s MODEL%s%s [OPTION]...\n\n%s.\n"
+           "MODEL is a folder, or a Hugging Face id that is downloaded if need be.\n\nOptions:\n",
+           chosen->name, chosen->operand ? " " : "", chosen->operand ? chosen->operand : "",
+           chosen->summary);
+    for (const option *row = OPTIONS; row < OPTIONS + COUNT_OF(OPTIONS); row++) {
+        /* Every command accepts the options for loading weights, but not all of them load any. */
+        bool has_effect = (chosen->bit & LOADS) || row->kind == FLAG;
+        if (!(row->commands & chosen->bit) || !has_effect) continue;
+        int width = has_short_form(row) ? printf("  -%c, ", row->name[2]) : printf("      ");
+        width += printf("%s %s", row->name, row->value_name ? row->value_name : "");
+        printf("%*s%s\n", 30 - width, "", row->help);
+    }
+}

@@ -1,0 +1,49 @@
+/* The command line, parsed. One table of options serves the parser and the help. */
+#ifndef FELSIC_CLI_ARGUMENTS_H
+#define FELSIC_CLI_ARGUMENTS_H
+
+#include "support.h"
+
+/* Bits, so that an option can name the commands that take it. */
+typedef enum { RUN = 1, SCORE = 2, TOKENIZE = 4, BENCH = 8, PULL = 16 } command_bit;
+
+typedef struct {
+    const char **items;
+    int count;
+} string_list;
+
+typedef struct {
+    const char *model;
+    const char *operand; /* PROMPT or TEXTFILE, or NULL */
+    bool help, json, raw;
+    felsic_options options;
+    felsic_request request; /* only the members that were given: see requested_answer() */
+    string_list images, stop;
+    const char *system, *logits;
+    felsic_precision against;
+    int prompt_tokens, decode_tokens, batch;
+    uint64_t given; /* a bit for each row of the table */
+} arguments;
+
+typedef struct {
+    const char *name;
+    command_bit bit;
+    const char *operand; /* what follows MODEL, in brackets if optional; NULL for nothing */
+    const char *summary;
+    bool (*perform)(const arguments *args, felsic_error *error);
+} command;
+
+/* Parses the words after the command's name, which it borrows. Free the result even on failure. */
+bool parse_arguments(const command *chosen, int count, char **words, arguments *args,
+                     felsic_error *error);
+void free_arguments(arguments *args);
+
+/* `name` is as typed: "--against". */
+bool was_given(const arguments *args, const char *name);
+/* The model's defaults under the options that were given, with a random seed if none was. */
+felsic_request requested_answer(const arguments *args, const felsic_request *defaults);
+const char *precision_word(felsic_precision precision);
+
+void print_command_help(const command *chosen);
+
+#endif

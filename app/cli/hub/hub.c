@@ -1,0 +1,148 @@
+/* Which files a model needs, and when the hub has to be asked for them. */
+#include "hub/hub.h"
+
+#include <errno.h>
+#include <json-c/json.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "hub/download.h"
+
+static const char WEIGHTS[] = "model.safetensors";
+static const char INDEX[] = "model.safetensors.index.json";
+static const char *const OPTIONAL_FILES[] = {
+    "generation_config.json", "tokenizer_config.json", "special_tokens_map.json",
+    "chat_template.jinja",    "chat_template.json",    "preprocessor_config.json",
+    "processor_config.json",
+};
+
+typedef struct {
+    hub_repository repository;
+    bool offline;
+    bool refresh; /* asks the hub even about the files that are cached */
+} gathering;
+
+static bool is_offline(void) {
+    static const char *const TRUTHS[] = {"1", "on", "yes", "true"};
+    const char *value = environment("HF_HUB_OFFLINE");
+    for (size_t i = 0; value && i < COUNT_OF(TRUTHS); i++)
+        if (strcasecmp(value, TRUTHS[i]) == 0) return true;
+    return false;
+}
+
+/* FILE_UNKNOWN comes with an error. */
+static file_state obtain(gathering *self, const char *name, felsic_error *error) {
+    hub_repository *repository = &self->repository;
+    file_state state = self->refresh ? FILE_UNKNOWN : hub_cache_state(&repository->cache, name);
+    if (state != FILE_UNKNOWN) return state;
+    if (!self->offline) return hub_download(repository, name, error);
+    describe_failure(error,
+                     "%s is not a folder, its %s is not in the cache, and HF_HUB_OFFLINE is set",
+                     repository->id, name);
+    return FILE_UNKNOWN;
+}
+
+static bool require(gathering *self, const char *name, felsic_error *error) {
+    file_state state = obtain(self, name, error);
+    if (state != FILE_ABSENT) return state == FILE_PRESENT;
+    return fail(error, "%s is not a folder, and the hub has no %s for it (HTTP 404)",
+                self->repository.id, name);
+}
+
+static bool is_shard_name(const char *name) {
+    const char *extension = strrchr(name, '.');
+    return is_plain_name(name, strlen(name)) && extension && strcmp(extension, ".safetensors") == 0;
+}
+
+/* Gives the set of files that the index names, as the keys of `shards`. */
+static bool list_shards(const gathering *self, json_object *shards, felsic_error *error) {
+    path_name path = hub_cache_snapshot_file(&self->repository.cache, INDEX);
+    json_object *index = json_object_from_file(path.text);
+    json_object *map = json_object_object_get(index, "weight_map");
+    bool valid = json_object_is_type(map, json_type_object) && json_object_object_length(map) > 0;
+    if (valid) {
+        json_object_object_foreach(map, tensor, shard) {
+            (void)tensor;
+            valid = valid && json_object_is_type(shard, json_type_string) &&
+                    is_shard_name(json_object_get_string(shard));
+            if (valid) json_object_object_add(shards, json_object_get_string(shard), NULL);
+        }
+    }
+    json_object_put(index);
+    return valid || fail(error, "%s: weight_map in %s must name .safetensors files beside it",
+                         self->repository.id, INDEX);
+}
+
+static bool require_shards(gathering *self, felsic_error *error) {
+    json_object *shards = must(json_object_new_object());
+    bool complete = list_shards(self, shards, error);
+    json_object_object_foreach(shards, name, nothing) {
+        (void)nothing;
+        complete = complete && require(self, name, error);
+    }
+    json_object_put(shards);
+    return complete;
+}
+
+/* As in transformers, a single file comes before an index. */
+static bool require_weights(gathering *self, felsic_error *error) {
+    const hub_cache *cache = &self->repository.cache;
+    bool has_only_index = hub_cache_state(cache, INDEX) == FILE_PRESENT &&
+                          hub_cache_state(cache, WEIGHTS) != FILE_PRESENT;
+    file_state state = has_only_index ? FILE_ABSENT : obtain(self, WEIGHTS, error);
+    if (state != FILE_ABSENT) return state == FILE_PRESENT;
+    state = obtain(self, INDEX, error);
+    if (state != FILE_ABSENT) return state == FILE_PRESENT && require_shards(self, error);
+    return fail(error, "%s has no safetensors weights, the only kind that felsic reads",
+                self->repository.id);
+}
+
+static bool gather(gathering *self, hub_need need, felsic_error *error) {
+    if (need == HUB_TOKENIZER) return require(self, "tokenizer.json", error);
+    if (!require(self, "config.json", error) || !require(self, "tokenizer.json", error))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(OPTIONAL_FILES) && !self->offline; i++)
+        if (obtain(self, OPTIONAL_FILES[i], error) == FILE_UNKNOWN) return false;
+    return require_weights(self, error);
+}
+
+static bool gather_or_make_do(gathering *self, hub_need need, felsic_error *error) {
+    if (gather(self, need, error)) return true;
+    /* Another program's snapshot may be whole without saying which optional files do not exist. */
+    if (self->refresh || !self->repository.unanswered) return false;
+    felsic_error ignored;
+    self->offline = true;
+    return gather(self, need, &ignored);
+}
+
+static bool is_hub_id(const char *model) {
+    const char *slash = strchr(model, '/');
+    return slash && is_plain_name(model, (size_t)(slash - model)) &&
+           is_plain_name(slash + 1, strlen(slash + 1));
+}
+
+static bool fetch(const char *id, hub_need need, path_name *folder, felsic_error *error) {
+    gathering self = {.repository.id = id, .offline = is_offline()};
+    hub_cache *cache = &self.repository.cache;
+    hub_cache_locate(cache, id);
+    self.refresh = need == HUB_NEWEST_MODEL && !self.offline;
+    bool pinned = !self.refresh && hub_cache_read_main(cache);
+    /* The branch moves last, so that a failed update leaves the old revision in use. */
+    bool succeeded =
+        gather_or_make_do(&self, need, error) && (pinned || hub_cache_write_main(cache, error));
+    http_close(&self.repository.client);
+    *folder = hub_cache_snapshot(cache);
+    return succeeded;
+}
+
+bool hub_resolve(const char *model, hub_need need, path_name *folder, felsic_error *error) {
+    struct stat status;
+    if (stat(model, &status) == 0) {
+        *folder = format_path("%s", model);
+        return S_ISDIR(status.st_mode) ||
+               fail(error, "%s is a file; MODEL is the folder that holds config.json", model);
+    }
+    if (is_hub_id(model)) return fetch(model, need, folder, error);
+    if (errno != ENOENT) return fail(error, "%s: %s", model, strerror(errno));
+    return fail(error, "%s: no such folder, and not a Hugging Face id (OWNER/NAME)", model);
+}

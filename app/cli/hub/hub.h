@@ -1,0 +1,16 @@
+/* From a MODEL argument to a folder, by way of the Hugging Face cache and hub. */
+#ifndef FELSIC_CLI_HUB_HUB_H
+#define FELSIC_CLI_HUB_HUB_H
+
+#include "support.h"
+
+typedef enum {
+    HUB_TOKENIZER,    /* tokenizer.json alone */
+    HUB_MODEL,        /* the cached revision if there is one, with whatever it lacks */
+    HUB_NEWEST_MODEL, /* the head of the main branch, with cached files checked again */
+} hub_need;
+
+/* A folder that exists is taken as it is. Anything else must be an id, OWNER/NAME. */
+bool hub_resolve(const char *model, hub_need need, path_name *folder, felsic_error *error);
+
+#endif

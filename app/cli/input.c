@@ -1,0 +1,101 @@
+#include "input.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utf8proc.h>
+
+enum { TEXT_LIMIT_MIB = 256, IMAGE_LIMIT_MIB = 2048 };
+
+static bool is_standard_input(const char *path) {
+    return strcmp(path, "-") == 0;
+}
+
+static const char *name_of(const char *path) {
+    return is_standard_input(path) ? "standard input" : path;
+}
+
+static bool read_stream(FILE *stream, const char *name, int limit_mib, input_bytes *bytes,
+                        felsic_error *error) {
+    size_t limit = (size_t)limit_mib << 20;
+    for (size_t room = 1 << 16; room <= limit; room *= 2) {
+        bytes->data = must(realloc(bytes->data, room + 1));
+        bytes->length += fread(bytes->data + bytes->length, 1, room - bytes->length, stream);
+        bytes->data[bytes->length] = '\0';
+        if (ferror(stream)) return fail(error, "%s: %s", name, strerror(errno));
+        if (bytes->length < room) return true;
+    }
+    return fail(error, "%s: too large; it must be under %d MiB", name, limit_mib);
+}
+
+static bool read_bytes(const char *path, int limit_mib, input_bytes *bytes, felsic_error *error) {
+    *bytes = (input_bytes){0};
+    FILE *stream = is_standard_input(path) ? stdin : fopen(path, "rb");
+    if (!stream) return fail(error, "%s: %s", path, strerror(errno));
+    bool complete = read_stream(stream, name_of(path), limit_mib, bytes, error);
+    if (!is_standard_input(path)) fclose(stream);
+    return complete;
+}
+
+bool require_utf8(const char *name, const char *text, size_t length, felsic_error *error) {
+    for (size_t at = 0; at < length;) {
+        utf8proc_int32_t character;
+        utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)text + at,
+                                                 (utf8proc_ssize_t)(length - at), &character);
+        if (size < 0)
+            return fail(error, "%s: not valid UTF-8 (byte 0x%02x at offset %zu)", name,
+                        (unsigned char)text[at], at);
+        at += (size_t)size;
+    }
+    return true;
+}
+
+static bool begins_with(const input_bytes *text, const char *mark) {
+    return strncmp(text->data, mark, strlen(mark)) == 0;
+}
+
+/* Without a byte-order mark, UTF-16 shows as a NUL beside each ASCII character. */
+static bool looks_like_utf16(const input_bytes *text) {
+    if (begins_with(text, "\xff\xfe") || begins_with(text, "\xfe\xff")) return true;
+    if (text->length < 4) return false;
+    const char *c = text->data;
+    return (c[0] && !c[1] && c[2] && !c[3]) || (!c[0] && c[1] && !c[2] && c[3]);
+}
+
+bool read_text(const char *path, input_bytes *text, felsic_error *error) {
+    if (!read_bytes(path, TEXT_LIMIT_MIB, text, error)) return false;
+    if (looks_like_utf16(text))
+        return fail(error, "%s: this is UTF-16; save it as UTF-8", name_of(path));
+    if (!require_utf8(name_of(path), text->data, text->length, error)) return false;
+    if (begins_with(text, "\xef\xbb\xbf")) {
+        text->length -= 3;
+        memmove(text->data, text->data + 3, text->length + 1);
+    }
+    return true;
+}
+
+bool add_image(image_list *images, const char *path, felsic_error *error) {
+    input_bytes file;
+    felsic_image *image = read_bytes(path, IMAGE_LIMIT_MIB, &file, error)
+                              ? felsic_image_decode(file.data, file.length, name_of(path), error)
+                              : NULL;
+    free(file.data);
+    if (!image) return false;
+    images->items = must(realloc(images->items, (images->count + 1) * sizeof *images->items));
+    images->items[images->count++] = image;
+    return true;
+}
+
+bool add_images(image_list *images, const string_list *paths, felsic_error *error) {
+    for (int i = 0; i < paths->count; i++)
+        if (!add_image(images, paths->items[i], error)) return false;
+    return true;
+}
+
+void keep_first_images(image_list *images, int count) {
+    while (images->count > count) felsic_image_free(images->items[--images->count]);
+    if (count > 0) return;
+    free(images->items);
+    images->items = NULL;
+}

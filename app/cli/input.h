@@ -1,0 +1,27 @@
+/* Reading the user's text and images. Any file may be a pipe, and "-" is standard input. */
+#ifndef FELSIC_CLI_INPUT_H
+#define FELSIC_CLI_INPUT_H
+
+#include "arguments.h"
+
+typedef struct {
+    char *data; /* followed by a NUL; release it with free() */
+    size_t length;
+} input_bytes;
+
+/* Drops a byte-order mark, and refuses anything but UTF-8. */
+bool read_text(const char *path, input_bytes *text, felsic_error *error);
+/* `name` is for the message. */
+bool require_utf8(const char *name, const char *text, size_t length, felsic_error *error);
+
+/* A zeroed list is empty. Empty it after use, even if adding to it failed. */
+typedef struct {
+    felsic_image **items;
+    int count;
+} image_list;
+
+bool add_image(image_list *images, const char *path, felsic_error *error);
+bool add_images(image_list *images, const string_list *paths, felsic_error *error);
+void keep_first_images(image_list *images, int count);
+
+#endif

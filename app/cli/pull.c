@@ -1,0 +1,19 @@
+/* felsic pull: brings a model in the hub's cache up to date. */
+#include <stdio.h>
+
+#include "commands.h"
+#include "console.h"
+#include "hub/hub.h"
+
+bool pull_command(const arguments *args, felsic_error *error) {
+    path_name folder;
+    if (!hub_resolve(args->model, HUB_NEWEST_MODEL, &folder, error)) return false;
+    if (args->json) {
+        json_object *result = must(json_object_new_object());
+        put_string(result, "folder", folder.text);
+        print_result(result, true);
+    } else {
+        puts(folder.text);
+    }
+    return true;
+}

@@ -1,0 +1,66 @@
+/* felsic run: one answer, or a chat. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "answer.h"
+#include "chat.h"
+#include "commands.h"
+
+static bool check_option_texts(const arguments *args, felsic_error *error) {
+    for (int i = 0; i < args->stop.count; i++)
+        if (!require_utf8("--stop", args->stop.items[i], strlen(args->stop.items[i]), error))
+            return false;
+    return !args->system || require_utf8("--system", args->system, strlen(args->system), error);
+}
+
+static bool read_prompt(const arguments *args, input_bytes *text, felsic_error *error) {
+    if (args->operand) {
+        *text = (input_bytes){must(strdup(args->operand)), strlen(args->operand)};
+        if (!require_utf8("the prompt", text->data, text->length, error)) return false;
+    } else if (!read_text("-", text, error)) {
+        return false;
+    }
+    if (text->length || args->images.count) return true;
+    return fail(error, "the prompt is empty; give one as an argument or on standard input");
+}
+
+static felsic_prompt *make_prompt(const felsic_model *model, conversation *talk,
+                                  const input_bytes *text, bool raw, felsic_error *error) {
+    if (raw)
+        return felsic_prompt_raw(model, text->data, text->length, talk->images.items,
+                                 talk->images.count, error);
+    conversation_add(talk, model, "user", text->data, text->length);
+    return conversation_prompt(talk, model, error);
+}
+
+/* Without `text`, it chats. */
+static bool load_and_answer(const arguments *args, conversation *talk, const input_bytes *text,
+                            felsic_error *error) {
+    runner model;
+    bool succeeded = runner_open(&model, args->model, args->options, error);
+    if (succeeded && args->system)
+        conversation_add(talk, model.model, "system", args->system, strlen(args->system));
+    if (succeeded && text) {
+        felsic_prompt *prompt = make_prompt(model.model, talk, text, args->raw, error);
+        keep_first_images(&talk->images, 0);
+        succeeded = print_answer(&model, prompt, args, NULL, error);
+    } else if (succeeded) {
+        succeeded = chat_on_terminal(&model, talk, args, error);
+    }
+    runner_close(&model);
+    return succeeded;
+}
+
+bool run_command(const arguments *args, felsic_error *error) {
+    bool chats = !args->operand && !args->raw && isatty(STDIN_FILENO);
+    conversation talk = {0};
+    input_bytes text = {0};
+    bool succeeded = check_option_texts(args, error) &&
+                     add_images(&talk.images, &args->images, error) &&
+                     (chats || read_prompt(args, &text, error)) &&
+                     load_and_answer(args, &talk, chats ? NULL : &text, error);
+    free(text.data);
+    conversation_free(&talk);
+    return succeeded;
+}

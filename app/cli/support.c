@@ -1,0 +1,52 @@
+#include "support.h"
+
+#include <pwd.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+void describe_failure(felsic_error *error, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    error->status = FELSIC_BAD_INPUT;
+}
+
+void *must(void *memory) {
+    if (memory) return memory;
+    fputs("felsic: not enough memory\n", stderr);
+    exit(EXIT_FAILURE);
+}
+
+path_name format_path(const char *format, ...) {
+    path_name path;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vsnprintf(path.text, sizeof path.text, format, arguments) >= (int)sizeof path.text)
+        path.text[0] = '\0';
+    va_end(arguments);
+    return path;
+}
+
+path_name expand_home(const char *path) {
+    if (strncmp(path, "~/", 2) != 0) return format_path("%s", path);
+    const char *home = environment("HOME");
+    const struct passwd *account = home ? NULL : getpwuid(getuid());
+    if (account) home = account->pw_dir;
+    return format_path("%s%s", home ? home : "", path + 1);
+}
+
+const char *environment(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
