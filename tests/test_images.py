@@ -7,9 +7,8 @@ import subprocess
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
-
 from image_files import exif, png, png_chunk, saved, tiff, tiff_page
+from PIL import Image, ImageOps
 
 BAD_INPUT, UNSUPPORTED, TOO_LARGE = 1, 2, 3
 WHITE_IS_ZERO, GREY, RGB = 0, 1, 2
@@ -215,7 +214,7 @@ def test_a_tiff_may_have_thumbnails_but_only_one_page(decodes_to, refuses):
 def test_harmless_oddities_are_accepted(decodes_to):
     jpeg, plain = FILES["jpeg-RGB"], samples(3).astype(np.uint8)
     for data in (
-        jpeg + b"trailer",
+        jpeg + b"trailer" + bytes(9),
         jpeg[:-2],
         jpeg.replace(b"\xff\xda", b"junk\xff\xda", 1),
         jpeg.replace(b"JFIF\0\1", b"JFIF\0\7"),
@@ -241,6 +240,20 @@ def test_a_cut_file_is_refused_unless_every_pixel_is_there(decode_all, name):
             assert result[0] == BAD_INPUT, result
         elif name != "png-late-exif":
             np.testing.assert_array_equal(result, whole)
+
+
+def test_an_unfinished_download_that_ends_in_zeros_is_refused(refuses):
+    data = FILES["jpeg-RGB"]
+    refuses(data[: len(data) * 2 // 3] + bytes(len(data) * 3), BAD_INPUT, "cut short")
+
+
+def test_a_jpeg_with_endless_scans_is_refused(refuses):
+    data = FILES["jpeg-progressive"]
+    first_scan = data.index(b"\xff\xda")
+    after = data.index(b"\xff\xc4", first_scan)
+    # With no bits held back for later, the first scan may be repeated.
+    scan = data[first_scan : first_scan + 13] + b"\0" + data[first_scan + 14 : after]
+    refuses(data[:first_scan] + scan * 501 + b"\xff\xd9", TOO_LARGE, "500 scans")
 
 
 def test_a_progressive_jpeg_cut_between_scans_is_refused(refuses):

@@ -9,7 +9,6 @@ import subprocess
 import numpy as np
 import pytest
 from PIL import Image
-
 from tiling_cases import BICUBIC, BILINEAR, CONFIGS, LANCZOS, RECORD, digest, noise
 
 

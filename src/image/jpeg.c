@@ -65,6 +65,13 @@ static int find_orientation(const struct jpeg_decompress_struct *jpeg) {
     return orientation;
 }
 
+/* A lone Huffman scan that lacks data raises a warning of its own, unless zeros stand in for the
+ * data, as in an unfinished download. */
+static bool can_do_without_end_marker(struct jpeg_decompress_struct *jpeg, const image_file *file) {
+    return !jpeg_has_multiple_scans(jpeg) && !jpeg->arith_code &&
+           memcmp(file->bytes + file->size - 4, "\0\0\0\0", 4) != 0;
+}
+
 static bool read_image(jpeg_reader *reader, const image_file *file, felsic_image *image,
                        int *orientation) {
     struct jpeg_decompress_struct *jpeg = &reader->jpeg;
@@ -74,8 +81,7 @@ static bool read_image(jpeg_reader *reader, const image_file *file, felsic_image
     jpeg_save_markers(jpeg, JPEG_APP0 + 1, 0xffff);
     jpeg_read_header(jpeg, TRUE);
     *orientation = find_orientation(jpeg);
-    /* A lone Huffman scan that lacks data raises a warning of its own. */
-    reader->end_marker_optional = !jpeg_has_multiple_scans(jpeg) && !jpeg->arith_code;
+    reader->end_marker_optional = can_do_without_end_marker(jpeg, file);
 
     bool cmyk = jpeg->num_components == 4;
     int channels = cmyk ? 4 : 3;
@@ -87,6 +93,7 @@ static bool read_image(jpeg_reader *reader, const image_file *file, felsic_image
         JSAMPROW row = image->pixels + (size_t)jpeg->output_scanline * image->width * channels;
         jpeg_read_scanlines(jpeg, &row, 1);
     }
+    jpeg_finish_decompress(jpeg);
     /* Adobe's programs store the inks inverted, and Pillow takes every file to be theirs. */
     if (cmyk) image_from_inverted_cmyk(image);
     return true;

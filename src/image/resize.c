@@ -14,6 +14,7 @@ enum {
     FRACTION_BITS = 22,
     TAP_GROUP = 8,    /* taps in one vector */
     COLUMN_RUN = 512, /* bytes of a row that are summed together */
+    PIXEL_RUN = 64,
     ROWS_PER_TASK = 8,
 };
 
@@ -96,31 +97,56 @@ static bool bank_fill(filter_bank *bank, resize_filter filter, int inputs, int o
     return ok;
 }
 
-static inline uint8_t round_to_byte(int32_t low, uint32_t high) {
-    int32_t sum = (int32_t)((uint32_t)low + (high << 16) + (1U << (FRACTION_BITS - 1)));
-    int16_t level = (int16_t)(sum >> FRACTION_BITS);
+static inline int32_t join_halves(int32_t low, uint32_t high) {
+    return (int32_t)((uint32_t)low + (high << 16));
+}
+
+static inline uint8_t round_to_byte(int32_t sum) {
+    int16_t level = (int16_t)((sum + (1 << (FRACTION_BITS - 1))) >> FRACTION_BITS);
     return (uint8_t)(level < 0 ? 0 : level > 255 ? 255 : level);
+}
+
+/* Spreads the pixels to 4 bytes first: SSE2 can split four channels in vectors, but not three.
+ * The CPU is taken to be little-endian. */
+static void split_channels(const uint8_t *from, size_t width, int16_t *restrict planes,
+                           size_t length) {
+    size_t x = 0;
+    for (; x + PIXEL_RUN < width; x += PIXEL_RUN) {
+        uint32_t spread[PIXEL_RUN];
+        for (size_t i = 0; i < PIXEL_RUN; i++) memcpy(&spread[i], from + 3 * (x + i), 4);
+        int16_t *restrict red = planes + x, *restrict green = red + length,
+                          *restrict blue = green + length;
+        for (size_t i = 0; i < PIXEL_RUN; i++) {
+            red[i] = (int16_t)(spread[i] & 255);
+            green[i] = (int16_t)(spread[i] >> 8 & 255);
+            blue[i] = (int16_t)(spread[i] >> 16 & 255);
+        }
+    }
+    for (; x < width; x++)
+        for (size_t c = 0; c < 3; c++) planes[c * length + x] = from[3 * x + c];
 }
 
 static void resize_row(const resize_pass *pass, int y, int16_t *restrict planes) {
     size_t length = pass->plane_length;
-    const uint8_t *restrict from = image_pixel(pass->source, 0, y);
-    for (size_t x = 0, width = pass->source->width; x < width; x++)
-        for (size_t c = 0; c < 3; c++) planes[c * length + x] = from[3 * x + c];
-
+    split_channels(image_pixel(pass->source, 0, y), pass->source->width, planes, length);
     filter_bank bank = pass->bank;
     size_t taps = (size_t)(bank.stride / TAP_GROUP) * TAP_GROUP;
-    uint8_t *restrict to = image_pixel(pass->target, 0, y);
-    for (size_t x = 0, width = pass->target->width; x < width; x++) {
-        const int16_t *low = bank.low + x * taps, *high = bank.high + x * taps;
-        const int16_t *window = planes + bank.windows[x].first;
-        int32_t lows[3] = {0}, highs[3] = {0};
-        for (size_t tap = 0; tap < taps; tap++)
-            for (size_t c = 0; c < 3; c++) {
-                lows[c] += window[c * length + tap] * low[tap];
-                highs[c] += window[c * length + tap] * high[tap];
-            }
-        for (size_t c = 0; c < 3; c++) to[3 * x + c] = round_to_byte(lows[c], highs[c]);
+    for (int start = 0; start < pass->target->width; start += PIXEL_RUN) {
+        size_t count = min_int(PIXEL_RUN, pass->target->width - start);
+        int32_t sums[3 * PIXEL_RUN];
+        for (size_t i = 0, x = start; i < count; i++, x++) {
+            const int16_t *low = bank.low + x * taps, *high = bank.high + x * taps;
+            const int16_t *window = planes + bank.windows[x].first;
+            int32_t lows[3] = {0}, highs[3] = {0};
+            for (size_t tap = 0; tap < taps; tap++)
+                for (size_t c = 0; c < 3; c++) {
+                    lows[c] += window[c * length + tap] * low[tap];
+                    highs[c] += window[c * length + tap] * high[tap];
+                }
+            for (size_t c = 0; c < 3; c++) sums[3 * i + c] = join_halves(lows[c], highs[c]);
+        }
+        uint8_t *to = image_pixel(pass->target, start, y);
+        for (size_t i = 0; i < 3 * count; i++) to[i] = round_to_byte(sums[i]);
     }
 }
 
@@ -141,7 +167,7 @@ static void blend_rows(const resize_pass *pass, int y) {
             }
         }
         uint8_t *to = image_pixel(pass->target, 0, y) + start;
-        for (size_t i = 0; i < count; i++) to[i] = round_to_byte(lows[i], highs[i]);
+        for (size_t i = 0; i < count; i++) to[i] = round_to_byte(join_halves(lows[i], highs[i]));
     }
 }
 

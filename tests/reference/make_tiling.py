@@ -14,9 +14,8 @@ import torch
 import transformers
 from numpy.typing import NDArray
 from PIL import Image
-from transformers.models.llava_next import modeling_llava_next
-
 from tiling_cases import ANYRES, CONFIGS, RECORD, Config, digest, noise
+from transformers.models.llava_next import modeling_llava_next
 
 Size = tuple[int, int]
 # The grid, the tiles as [count, 3, size, size], and the tile row behind each prompt row.
