@@ -9,6 +9,7 @@
 
 /* utf8proc takes quadratic time to sort a run of combining marks. */
 enum { MAX_MARKS = 1024 };
+enum { HANGUL_VOWEL_O_YAE = 0x11A7 };
 
 static const struct {
     const char *type;
@@ -87,9 +88,20 @@ static bool normalize_run(const text_normalizer *self, flagged_text run, normali
     return true;
 }
 
-static size_t skip_while_ascii(flagged_text text, size_t at, bool ascii) {
-    while (at < text.length && ((unsigned char)text.bytes[at] < 0x80) == ascii) at++;
+static size_t skip_ascii(flagged_text text, size_t at) {
+    while (at < text.length && (unsigned char)text.bytes[at] < 0x80) at++;
     return at;
+}
+
+/* utf8proc 2.8 loses U+11A7 after a Hangul syllable. It joins nothing, so a run may end there. */
+static size_t end_of_run(flagged_text text, size_t start) {
+    size_t end = start;
+    while (end < text.length && (unsigned char)text.bytes[end] >= 0x80) {
+        character next = character_first(text.bytes + end, text.length - end);
+        if (end > start && next.code == HANGUL_VOWEL_O_YAE) break;
+        end += next.length;
+    }
+    return end;
 }
 
 /* ASCII never changes or joins what precedes it, so only the other runs are normalized, each with
@@ -99,8 +111,8 @@ bool normalizer_apply(const text_normalizer *self, flagged_text *text, normalize
     if (!self->active) return true;
     scratch->bytes.length = scratch->untrusted.length = 0;
     for (size_t at = 0, end; at < text->length; at = end) {
-        size_t start = skip_while_ascii(*text, at, true);
-        end = skip_while_ascii(*text, start, false);
+        size_t start = skip_ascii(*text, at);
+        end = end_of_run(*text, start);
         if (start > at && end > start) start--;
         append_run(scratch, flagged_slice(*text, at, start), text->bytes + at, start - at);
         if (end > start && !normalize_run(self, flagged_slice(*text, start, end), scratch, error))
