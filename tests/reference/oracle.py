@@ -1,14 +1,17 @@
 """What transformers computes from a folder, in f32. The only module here that needs torch."""
 
+import importlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
 from PIL import Image
 
 from reference.weights import Floats
+
+# Untyped, so that mypy says the same whether or not it is installed.
+transformers: Any = importlib.import_module("transformers")
 
 
 class Oracle:
@@ -16,7 +19,7 @@ class Oracle:
         self.config = transformers.AutoConfig.from_pretrained(folder)
         self.has_vision = hasattr(self.config, "vision_config")
         if self.has_vision:
-            loader: Any = transformers.AutoModelForImageTextToText
+            loader = transformers.AutoModelForImageTextToText
             # The default resizes with torchvision, whose pixels differ from Pillow's.
             self.processor = transformers.AutoProcessor.from_pretrained(folder, backend="pil")
         else:

@@ -202,7 +202,7 @@ def write_tensors(
 ) -> None:
     """Writes `count` tensors, holding one shard in memory at a time."""
     stream = iter(tensors)
-    weight_map, total_size = {}, 0
+    weight_map, total_size = dict[str, str](), 0
     for shard in range(shards):
         file = f"model-{shard + 1:05}-of-{shards:05}" if shards > 1 else "model"
         share = zip(range(shard, count, shards), stream, strict=False)
