@@ -1,0 +1,95 @@
+# A front for CMake. On Debian and Ubuntu, each target installs what it needs.
+#
+#   make          builds build/felsic
+#   make run      answers a question about examples/page.png; MODEL=FOLDER_OR_ID picks the model
+#   make test     lints, then tests a -Werror build and a build with ASan and UBSan
+#   make lint     clang-format, clang-tidy, ruff and mypy
+#   make parity   compares with transformers on real weights; downloads torch and models
+
+MODEL ?= ibm-granite/granite-vision-3.3-2b
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+
+# "a|b" is either package. Formats and checks change between releases of LLVM, so 14 is preferred.
+BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config ca-certificates \
+	libjson-c-dev libpcre2-dev libutf8proc-dev \
+	libjpeg-dev libpng-dev libwebp-dev libtiff-dev libgif-dev \
+	'libcurl4-openssl-dev|libcurl4-gnutls-dev' nettle-dev libedit-dev
+TEST_PACKAGES := libcmocka-dev libsimde-dev python3-venv \
+	'clang-format-14|clang-format' 'clang-tidy-14|clang-tidy'
+llvm_tool = $(shell command -v $(1)-14 || echo $(1))
+
+export CMAKE_GENERATOR ?= Ninja
+CHECKED := -DFELSIC_TESTS=ON -DFELSIC_WERROR=ON --log-level=WARNING
+
+.PHONY: all run test lint test-release test-sanitized parity clean
+.PHONY: build-packages test-packages configure-checked
+.NOTPARALLEL:
+
+all: build-packages
+	cmake -S . -B build --log-level=WARNING
+	cmake --build build --parallel $(JOBS) --target felsic
+
+# A model without a vision tower gets a question without an image.
+run: all
+	@model="$(MODEL)"; \
+	folder=$$(HF_HUB_OFFLINE=1 build/felsic pull "$$model" 2>/dev/null || \
+		build/felsic pull "$$model") || exit; \
+	if grep -q '"vision_config"' "$$folder/config.json"; then \
+		set -x; build/felsic run "$$model" -i examples/page.png "What is the invoice total?"; \
+	else \
+		set -x; build/felsic run "$$model" "Explain RoPE in two sentences."; \
+	fi
+
+test: lint test-release test-sanitized
+
+lint: configure-checked .venv/installed
+	find app bench include src tests -name '*.[ch]' | \
+		xargs $(call llvm_tool,clang-format) --dry-run --Werror
+	sed -n 's/^ *"file": "\(.*\)",*$$/\1/p' build/compile_commands.json | sort -u | \
+		xargs -d '\n' -n 1 -P $(JOBS) $(call llvm_tool,clang-tidy) -p build --quiet \
+			--extra-arg=-fno-caret-diagnostics
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy bench examples
+
+define build_and_test
+	cmake --build $(1) --parallel $(JOBS)
+	ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=error
+	FELSIC_BUILD=$(1) .venv/bin/python -m pytest
+endef
+
+test-release: configure-checked .venv/installed
+	$(call build_and_test,build)
+
+test-sanitized: .venv/installed
+	cmake -S . -B build-sanitized $(CHECKED) -DFELSIC_SANITIZE=ON
+	$(call build_and_test,build-sanitized)
+
+parity: all .venv-parity/installed
+	.venv-parity/bin/python bench/parity.py
+
+configure-checked: test-packages
+	cmake -S . -B build $(CHECKED)
+
+build-packages:
+	@sh .ci/install-packages $(BUILD_PACKAGES)
+
+test-packages:
+	@sh .ci/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
+
+define make_venv
+	@sh .ci/install-packages python3-venv
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --requirement $<
+	touch $@
+endef
+
+.venv/installed: tests/requirements.txt | test-packages
+	$(make_venv)
+
+.venv-parity/installed: bench/requirements.txt
+	$(make_venv)
+
+clean:
+	rm -rf build build-sanitized
