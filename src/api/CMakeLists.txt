@@ -1,0 +1,1 @@
+felsic_layer(api SOURCES handles.c model.c prompt.c USES felsic_engine felsic_template)

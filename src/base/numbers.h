@@ -15,12 +15,12 @@ static inline int max_int(int a, int b) {
     return a > b ? a : b;
 }
 
-static inline int divide_up(int value, int unit) {
-    return (value + unit - 1) / unit;
+static inline int divide_up(int count, int unit) {
+    return (count + unit - 1) / unit;
 }
 
-static inline size_t round_up(size_t value, size_t unit) {
-    return (value + unit - 1) / unit * unit;
+static inline size_t round_up(size_t count, size_t unit) {
+    return (count + unit - 1) / unit * unit;
 }
 
 /* SplitMix64's output function: every input bit reaches every output bit. */

@@ -1,0 +1,48 @@
+#include "api/model.h"
+
+#include <stdlib.h>
+
+static felsic_info summarize(const checkpoint *model) {
+    const model_description *description = &model->description;
+    return (felsic_info){
+        .model_type = description->model_type,
+        .cpu = model->options.cpu,
+        .threads = model->options.threads,
+        .vocab_size = description->vocab_size,
+        .context = model->options.context,
+        .image_token = description->has_vision ? description->vision.image_token : -1,
+        .weight_bytes = model->weight_bytes,
+        .decode_bytes = model->decoder_bytes,
+        .kv_bytes_per_token = kv_page_bytes(&description->decoder.attention) / KV_PAGE,
+        .defaults = description->defaults,
+    };
+}
+
+felsic_model *felsic_model_open(const char *folder, const felsic_options *options,
+                                felsic_error *error) {
+    felsic_model *self = allocate(1, sizeof *self, "the model", error);
+    if (!self) return NULL;
+    /* The weights come last, so that any other fault is found before they are packed. */
+    if (!checkpoint_describe(&self->checkpoint, folder, options, error) ||
+        !(self->tokenizer = tokenizer_load(folder, error)) ||
+        !checkpoint_load_weights(&self->checkpoint, folder, error)) {
+        felsic_model_free(self);
+        return NULL;
+    }
+    self->chat =
+        chat_template_load(folder, self->checkpoint.description.has_vision, &self->chat_error);
+    self->info = summarize(&self->checkpoint);
+    return self;
+}
+
+void felsic_model_free(felsic_model *model) {
+    if (!model) return;
+    chat_template_free(model->chat);
+    tokenizer_free(model->tokenizer);
+    checkpoint_close(&model->checkpoint);
+    free(model);
+}
+
+const felsic_info *felsic_model_info(const felsic_model *model) {
+    return &model->info;
+}

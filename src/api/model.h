@@ -1,0 +1,18 @@
+/* Everything that a Hugging Face folder holds. */
+#ifndef FELSIC_API_MODEL_H
+#define FELSIC_API_MODEL_H
+
+#include "checkpoint/checkpoint.h"
+#include "felsic.h"
+#include "text/template/chat_template.h"
+#include "text/tokenizer.h"
+
+struct felsic_model {
+    checkpoint checkpoint;
+    felsic_tokenizer *tokenizer;
+    chat_template *chat; /* NULL if there is none that works; only a chat prompt needs one */
+    felsic_error chat_error;
+    felsic_info info;
+};
+
+#endif

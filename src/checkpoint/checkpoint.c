@@ -1,0 +1,75 @@
+#include "checkpoint/checkpoint.h"
+
+#include "base/system.h"
+#include "checkpoint/cache.h"
+#include "checkpoint/tensor_list.h"
+
+enum { DEFAULT_BATCH_ROWS = 512, MAX_BATCH_ROWS = 16384 };
+
+static const struct {
+    weight_format weights;
+    kv_format kv;
+    bool cached;
+} PRECISIONS[] = {
+    [FELSIC_Q8] = {WEIGHTS_Q8, KV_I16, true},
+    [FELSIC_BF16] = {WEIGHTS_BF16, KV_I16, true},
+    [FELSIC_F32] = {WEIGHTS_F32, KV_F32, false},
+};
+
+/* An option is 0 for its default, or at most `most`. */
+static bool settle(int *option, const char *name, int usual, int most, felsic_error *error) {
+    if (*option < 0 || *option > most)
+        return failure(error, FELSIC_BAD_INPUT, "%s must be from 1 to %d, not %d", name, most,
+                       *option);
+    if (*option == 0) *option = min_int(usual, most);
+    return true;
+}
+
+bool checkpoint_describe(checkpoint *self, const char *folder, const felsic_options *options,
+                         felsic_error *error) {
+    *self = (checkpoint){.options = options ? *options : (felsic_options){0}};
+    felsic_options *chosen = &self->options;
+    model_description *model = &self->description;
+    if ((size_t)chosen->precision >= COUNT_OF(PRECISIONS))
+        return failure(error, FELSIC_BAD_INPUT, "unknown precision %d", chosen->precision);
+    if (!kernels_select(chosen->cpu, &self->kernels, error) ||
+        !description_read(folder, model, error))
+        return false;
+    chosen->cpu = self->kernels.name;
+    model->decoder.attention.format = PRECISIONS[chosen->precision].kv;
+    model->vision.tower.attention.format = PRECISIONS[chosen->precision].kv;
+    return settle(&chosen->threads, "threads", system_processors(), POOL_MAX_THREADS, error) &&
+           settle(&chosen->batch_rows, "batch rows", DEFAULT_BATCH_ROWS, MAX_BATCH_ROWS, error) &&
+           settle(&chosen->context, "this model's context", model->context, model->context, error);
+}
+
+static bool obtain_packed(checkpoint *self, const packing_plan *plan, felsic_error *error) {
+    static const char what[] = "the weights";
+    bool cached = PRECISIONS[self->options.precision].cached;
+    if (!memory_check(plan->bytes, what, error)) return false;
+    if (cached && cache_open(plan, &self->packed)) return true;
+    if (!region_allocate(&self->packed, plan->bytes, what, error) ||
+        !pack_matrices(plan, &self->options, self->packed.data, error))
+        return false;
+    if (cached) cache_save(plan, &self->packed);
+    return true;
+}
+
+bool checkpoint_load_weights(checkpoint *self, const char *folder, felsic_error *error) {
+    packing_plan plan;
+    if (!tensor_files_open(folder, &self->files, error) ||
+        !tensor_list_walk(self, PRECISIONS[self->options.precision].weights, &plan, error) ||
+        !obtain_packed(self, &plan, error))
+        return false;
+    for (int i = 0; i < plan.count; i++)
+        plan.matrices[i].target->panels = self->packed.data + plan.matrices[i].offset;
+    self->weight_bytes = plan.bytes;
+    tensor_files_evict(&self->files);
+    return true;
+}
+
+void checkpoint_close(checkpoint *self) {
+    region_free(&self->packed);
+    arena_free(&self->small_weights);
+    tensor_files_close(&self->files);
+}

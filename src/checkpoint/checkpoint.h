@@ -1,0 +1,55 @@
+/* A model's description and its weights, ready for the operations. It never changes once loaded. */
+#ifndef FELSIC_CHECKPOINT_CHECKPOINT_H
+#define FELSIC_CHECKPOINT_CHECKPOINT_H
+
+#include "base/arena.h"
+#include "checkpoint/description.h"
+#include "checkpoint/safetensors.h"
+
+typedef struct {
+    norm_weights attention_norm, mlp_norm; /* [width] */
+    linear_weights qkv;                    /* [(heads + 2 kv_heads) * head_size, width] */
+    linear_weights output;                 /* [width, heads * head_size] */
+    linear_weights up;                     /* [mlp_width, width], with the gate if there is one */
+    linear_weights down;                   /* [width, mlp_width] */
+} block_weights;
+
+typedef struct {
+    stored_matrix embeddings; /* [vocab, width], read from the checkpoint's own file */
+    block_weights *blocks;
+    norm_weights norm;
+    linear_weights head; /* [vocab, width] */
+} decoder_weights;
+
+typedef struct {
+    linear_weights patches;  /* [tower width, 3 * patch_size^2] */
+    stored_matrix positions; /* [side^2, tower width] */
+    block_weights *blocks;
+    norm_weights norm; /* with final_norm */
+    linear_weights
+        projector[2];      /* [decoder width, feature_width], [decoder width, decoder width] */
+    stored_matrix newline; /* [1, decoder width], with TILING_ANYRES */
+} vision_weights;
+
+typedef struct {
+    model_description description;
+    decoder_weights decoder;
+    vision_weights vision;
+    kernel_table kernels;
+    felsic_options options; /* with the defaults filled in */
+    size_t weight_bytes, decoder_bytes;
+
+    tensor_files files;
+    arena small_weights;
+    region packed;
+} checkpoint;
+
+/* Reads the JSON files and checks the options. `self` needs checkpoint_close even after a failure.
+ */
+bool checkpoint_describe(checkpoint *self, const char *folder, const felsic_options *options,
+                         felsic_error *error);
+/* Checks every tensor, then maps the packed weights from the cache or packs them. */
+bool checkpoint_load_weights(checkpoint *self, const char *folder, felsic_error *error);
+void checkpoint_close(checkpoint *self);
+
+#endif

@@ -1,0 +1,60 @@
+/* What a folder's JSON files say about a model, as plain data. Nothing above this layer knows a
+ * family's name. */
+#ifndef FELSIC_CHECKPOINT_DESCRIPTION_H
+#define FELSIC_CHECKPOINT_DESCRIPTION_H
+
+#include "image/tiling.h"
+#include "ops/ops.h"
+
+enum { MAX_FEATURE_LAYERS = 16, MAX_END_TOKENS = 32 };
+
+typedef struct family family;
+
+/* Pre-norm transformer blocks: the decoder's, or the tower's. */
+typedef struct {
+    const family *family;
+    attention_shape attention; /* its format is set with the precision */
+    int width, mlp_width;
+    activation activation;
+    bool gated, attention_bias, mlp_bias;
+    bool layer_norm; /* rather than RMSNorm */
+    float norm_epsilon;
+    float residual_multiplier;
+} stack_description;
+
+typedef struct {
+    const family *family;
+    stack_description tower; /* its layers end at the last one whose output is used */
+    int patch_size, side;    /* a tile has side * side patches */
+    float levels[3][256];    /* a channel's byte, rescaled and normalised */
+    tiling_config tiling;
+    int32_t image_token;
+
+    /* A prompt row's features are, for each of these hidden states (0 is the embedding), those of a
+     * square of merge * merge patches. */
+    int feature_layers[MAX_FEATURE_LAYERS], feature_layer_count;
+    int merge, feature_width;
+    bool final_norm;
+
+    bool two_layer_projector, projector_bias;
+    activation projector_activation;
+} vision_description;
+
+typedef struct {
+    const char *model_type;
+    stack_description decoder;
+    int vocab_size, context;
+    float embedding_multiplier, logits_scaling;
+    bool tied_head;
+    bool has_vision;
+    vision_description vision;
+
+    int32_t end_tokens[MAX_END_TOKENS];
+    int end_token_count;
+    felsic_request defaults;
+} model_description;
+
+/* Reads config.json, generation_config.json and the image processor's settings. */
+bool description_read(const char *folder, model_description *description, felsic_error *error);
+
+#endif

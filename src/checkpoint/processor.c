@@ -1,0 +1,118 @@
+#include "checkpoint/processor.h"
+
+#include <math.h>
+
+#include "checkpoint/family.h"
+
+enum { MAX_CANVAS_SIDE = 1 << 15 };
+
+static float channel_value(const settings *processor, const char *key, size_t channel) {
+    json_object *list = setting(processor, key);
+    bool one = !json_object_is_type(list, json_type_array);
+    json_object *value =
+        one || json_list_length(list) == 3 ? one_or_list_item(list, channel) : NULL;
+    if (!json_object_is_type(value, json_type_double) && !json_object_is_type(value, json_type_int))
+        setting_invalid(processor, key, "it must be a number, or one for each of 3 channels");
+    return (float)json_object_get_double(value);
+}
+
+static void read_levels(const settings *processor, float levels[3][256]) {
+    bool normalize = setting_bool(processor, "do_normalize");
+    double factor = setting_bool(processor, "do_rescale")
+                        ? setting_number(processor, "rescale_factor", 0, 1e6)
+                        : 1;
+    for (size_t channel = 0; channel < 3; channel++) {
+        float mean = normalize ? channel_value(processor, "image_mean", channel) : 0;
+        float deviation = normalize ? channel_value(processor, "image_std", channel) : 1;
+        if (!(deviation > 0)) setting_invalid(processor, "image_std", "it must be above 0");
+        for (int byte = 0; byte < 256; byte++)
+            levels[channel][byte] = ((float)(byte * factor) - mean) / deviation;
+    }
+}
+
+/* A size is a number, or an object whose sides must then all be `expected`. */
+static void check_size(const settings *processor, const char *key, int expected) {
+    json_object *size = setting(processor, key);
+    bool agrees = json_object_get_int(size) == expected;
+    if (json_object_is_type(size, json_type_object)) {
+        agrees = true;
+        json_object_object_foreach(size, name, side) {
+            (void)name;
+            agrees = agrees && (!side || json_object_get_int(side) == expected);
+        }
+    }
+    if (!agrees) setting_unsupported(processor, key, "the tower's image_size is %d", expected);
+}
+
+static void read_pinpoints(const settings *processor, const settings *config,
+                           tiling_config *tiling) {
+    static const char key[] = "image_grid_pinpoints";
+    json_object *list = setting(processor, key);
+    size_t count = json_list_length(list);
+    if (count < 1 || count > MAX_PINPOINTS) {
+        setting_invalid(processor, key, "it must list 1 to %d sizes", MAX_PINPOINTS);
+        return;
+    }
+    if (!json_object_equal(list, setting(config, key)))
+        setting_invalid(processor, key, "config.json has a different list");
+    tiling->pinpoint_count = (int)count;
+    for (size_t i = 0; i < count; i++) {
+        json_object *pair = json_object_array_get_idx(list, i);
+        int sides[2];
+        for (size_t side = 0; side < 2; side++) {
+            json_object *value = json_list_length(pair) == 2 ? one_or_list_item(pair, side) : pair;
+            sides[side] = setting_element(processor, key, value, 1, MAX_CANVAS_SIDE);
+            if (json_list_length(pair) != 2 || sides[side] % tiling->tile_size != 0)
+                setting_refuse(processor, FELSIC_BAD_INPUT, key, pair,
+                               "each must be a pair of multiples of %d", tiling->tile_size);
+        }
+        tiling->pinpoints[i].height = sides[0];
+        tiling->pinpoints[i].width = sides[1];
+    }
+}
+
+static void read_anyres(const settings *processor, const settings *config, tiling_config *tiling) {
+    check_size(processor, "size", tiling->tile_size);
+    check_size(processor, "crop_size", tiling->tile_size);
+    read_pinpoints(processor, config, tiling);
+}
+
+static void read_split(const settings *processor, const json_object *outer, tiling_config *tiling) {
+    check_size(processor, "max_image_size", tiling->tile_size);
+    tiling->split = setting_bool(processor, "do_image_splitting");
+    if (setting_bool(processor, "do_resize")) {
+        json_object *edge = json_member(setting(processor, "size"), "longest_edge");
+        tiling->longest_edge =
+            setting_element(processor, "size.longest_edge", edge, 1, MAX_CANVAS_SIDE);
+    }
+    settings prompt = {
+        .given = outer, .where = "processor_config.json: ", .error = processor->error};
+    int rows = tiling->tile_side * tiling->tile_side;
+    if (setting_int_or(&prompt, "image_seq_len", 1, INT32_MAX, rows) != rows)
+        setting_invalid(&prompt, "image_seq_len", "the tower yields %d rows for a tile", rows);
+}
+
+void processor_read(const char *folder, const settings *config, vision_description *vision) {
+    felsic_error *error = config->error;
+    json_object *outer, *own = NULL;
+    if (!json_read_optional_file(folder, "processor_config.json", &outer, error)) return;
+    /* transformers 5 saves the image processor inside the processor's file. */
+    json_object *given = json_member(outer, "image_processor");
+    if (!given) given = own = json_read_file(folder, "preprocessor_config.json", error);
+
+    const char *where =
+        own ? "preprocessor_config.json: " : "processor_config.json: image_processor.";
+    settings processor =
+        settings_open(given, vision->family->processor_defaults, NULL, where, error);
+    tiling_config *tiling = &vision->tiling;
+    tiling->scheme = vision->family->tiling;
+    tiling->filter = setting_int(&processor, "resample", FILTER_LANCZOS, FILTER_BICUBIC);
+    read_levels(&processor, vision->levels);
+    if (tiling->scheme == TILING_ANYRES)
+        read_anyres(&processor, config, tiling);
+    else
+        read_split(&processor, outer, tiling);
+    settings_close(&processor);
+    json_object_put(own);
+    json_object_put(outer);
+}

@@ -1,0 +1,30 @@
+/* The scheduler: gathers the running sequences' next rows into one forward pass. */
+#ifndef FELSIC_ENGINE_ENGINE_H
+#define FELSIC_ENGINE_ENGINE_H
+
+#include "engine/sequence.h"
+
+typedef struct felsic_engine {
+    const checkpoint *model;
+    const felsic_tokenizer *tokenizer;
+    device *device;
+    decoder decoder;
+    vision_encoder vision;
+    sampler sampler;
+    felsic_sequence *sequences; /* a list, oldest first */
+    bool tile_was_last;
+
+    span *spans;               /* the batch being run */
+    felsic_sequence **members; /* whose each span is */
+    region logits;             /* [batch_rows, vocab], touched only as far as it is used */
+} felsic_engine;
+
+felsic_engine *engine_create(const checkpoint *model, const felsic_tokenizer *tokenizer,
+                             felsic_error *error);
+void engine_free(felsic_engine *self);
+bool engine_step(felsic_engine *self);
+
+felsic_sequence *engine_add_sequence(felsic_engine *self, felsic_error *error);
+void engine_remove_sequence(felsic_sequence *sequence);
+
+#endif

@@ -1,0 +1,33 @@
+/* A prompt as the engine reads it: a token for each row, and each image cut into tiles. */
+#ifndef FELSIC_ENGINE_PROMPT_H
+#define FELSIC_ENGINE_PROMPT_H
+
+#include "checkpoint/checkpoint.h"
+#include "text/tokenizer.h"
+
+typedef struct {
+    tiling_plan plan;
+    uint8_t *tiles;
+    uint64_t hash;  /* of the plan and the tiles */
+    int start, end; /* its rows lie between these positions, in order, perhaps among other tokens */
+} prompt_image;
+
+typedef struct felsic_prompt {
+    const checkpoint *model;
+    int32_t *tokens;
+    int *image_rows; /* for each position, its row of its image, or -1 */
+    int length;
+    prompt_image *images;
+    int image_count;
+} felsic_prompt;
+
+/* In `ids`, one image token stands for each of `images`. With none, ids are only ids. */
+felsic_prompt *prompt_create(const checkpoint *model, const felsic_tokenizer *tokenizer,
+                             const int32_t *ids, size_t count, felsic_image *const *images,
+                             int image_count, felsic_error *error);
+void prompt_free(felsic_prompt *self);
+
+/* Equal keys from position 0 on mean equal inputs to the decoder. A token's key is its id. */
+void prompt_keys(const felsic_prompt *self, uint64_t *keys);
+
+#endif

@@ -1,0 +1,43 @@
+/* AVX2 with FMA. portable/target.h says what each primitive means. */
+#ifndef FELSIC_KERNELS_TARGET_H
+#define FELSIC_KERNELS_TARGET_H
+
+#include <immintrin.h>
+
+#define LANES 8
+#include "kernels/generic/vector_types.h"
+
+enum { TILE_ROWS = 6, TILE_VECTORS = 2, Q8_PAIRS_SATURATE = 1 };
+
+INLINE vfloat vec_fma(vfloat a, vfloat b, vfloat c) {
+    return _mm256_fmadd_ps(a, b, c);
+}
+
+INLINE vfloat vec_max(vfloat a, vfloat b) {
+    return _mm256_max_ps(a, b);
+}
+
+INLINE vint vec_round(vfloat a) {
+    return (vint)_mm256_cvtps_epi32(a);
+}
+
+/* Left to themselves, compilers hoist a tile's products above their sums and spill. */
+INLINE vint vec_dot_i16(vint sum, vint a, vint b) {
+    vint product;
+    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+            : "+x"(sum), "=&x"(product)
+            : "x"(a), "x"(b));
+    return sum;
+}
+
+INLINE vint vec_dot_q8(vint sum, vint weights, vint inputs) {
+    static const vint ones = {0x10001, 0x10001, 0x10001, 0x10001,
+                              0x10001, 0x10001, 0x10001, 0x10001};
+    vint product;
+    __asm__("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+            : "+x"(sum), "=&x"(product)
+            : "x"(weights), "x"(inputs), "m"(ones));
+    return sum;
+}
+
+#endif

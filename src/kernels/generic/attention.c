@@ -1,0 +1,219 @@
+/* Tiled attention over paged keys and values.
+ *
+ * Positions are taken in fixed segments. Each gives a query its own softmax and weighted sum, and
+ * these are merged in order, so a query's bits depend on nothing but its position. */
+#include <math.h>
+
+#include "kernels/generic/tile.h"
+
+/* KV_I16's weights times values fit 32 bits, since 2^14 * 2047 * KV_PAGE is below 2^31. */
+enum { WEIGHT_BITS = 14, VALUE_LIMIT = 2047 };
+
+/* A softmax's denominator is total * 2^peak. */
+typedef struct {
+    float peak, total;
+} softmax_part;
+
+/* Returns the step. `codes` may be the vector's own memory. */
+static float quantize_by_length(const float *vector, int count, void *codes) {
+    typedef int16_t vhalf __attribute__((vector_size(LANES * sizeof(int16_t))));
+    float step = i16_step(vector, count);
+    for (int i = 0; i < count; i += LANES) {
+        vhalf narrow = __builtin_convertvector(vec_round(vec_load(vector + i) * (1 / step)), vhalf);
+        memcpy((int16_t *)codes + i, &narrow, sizeof narrow);
+    }
+    return step;
+}
+
+static void store_key(const void *key, int words, char *head, int slot) {
+    for (int i = 0; i < words; i++)
+        memcpy(head + (size_t)i * PANEL_ROW_BYTES + slot * sizeof(int32_t),
+               (const char *)key + i * sizeof(int32_t), sizeof(int32_t));
+}
+
+static void store_f32(const float *key, const float *value, int head_size, char *head, int slot) {
+    kv_layout layout = kv_layout_of(KV_F32, head_size);
+    size_t bytes = layout.padded_size * sizeof(float);
+    store_key(key, layout.key_words, head, slot);
+    memcpy(head + layout.values + slot * bytes, value, bytes);
+}
+
+static void store_i16(const float *key, const float *value, int head_size, char *head, int slot) {
+    kv_layout layout = kv_layout_of(KV_I16, head_size);
+    kv_scales *scales = (kv_scales *)(head + layout.scales);
+    int16_t codes[MAX_HEAD_SIZE];
+    scales->key[slot] = quantize_by_length(key, layout.padded_size, codes);
+    store_key(codes, layout.key_words, head, slot);
+
+    vfloat largest = vec_splat(TINY), poison = {0};
+    for (int i = 0; i < layout.padded_size; i += LANES) {
+        largest = vec_max(largest, vec_abs(vec_load(value + i)));
+        poison += vec_load(value + i) * 0;
+    }
+    float inverse = VALUE_LIMIT / vec_largest(largest) + vec_sum(poison);
+    scales->value_inverse[slot] = inverse;
+    scales->value_log2[slot] = -log2f(inverse);
+    /* Slots s and s + KV_PAGE / 2 share words. */
+    char *words = head + layout.values + (size_t)(slot % (KV_PAGE / 2)) * layout.padded_size * 4;
+    for (int i = 0; i < layout.padded_size; i += LANES, words += sizeof(vfloat)) {
+        vint code = vec_round(vec_load(value + i) * inverse), old = (vint)vec_load(words);
+        vec_store(words, slot < KV_PAGE / 2 ? vec_pair(code, old >> 16) : vec_pair(old, code));
+    }
+}
+
+/* One segment's pages, and those that are read after them. */
+typedef struct {
+    const char *pages[SEGMENT_PAGES + 1];
+    int page_count;
+    kv_layout layout;
+} segment;
+
+INLINE const kv_scales *page_scales(const segment *keys, int page) {
+    return (const kv_scales *)(keys->pages[page] + keys->layout.scales);
+}
+
+/* Turns dot products into exponents of two, hides what the query cannot see, and gives the peak. */
+INLINE float scale_scores(kv_format format, const segment *keys, float scale, int visible,
+                          float *scores) {
+    vfloat peaks[2] = {vec_splat(-INFINITY), vec_splat(-INFINITY)};
+    for (int page = 0; page < keys->page_count; page++, scores += KV_PAGE, visible -= KV_PAGE) {
+        const kv_scales *scales = page_scales(keys, page);
+        UNROLLED for (int i = 0; i < KV_PAGE; i += LANES) {
+            vfloat score = vec_load(scores + i) * scale;
+            if (format == KV_I16)
+                score = vec_fma(score, vec_load(scales->key + i), vec_load(scales->value_log2 + i));
+            if (visible < KV_PAGE)
+                score = vec_select(vec_lane_numbers() < visible - i, score, vec_splat(-INFINITY));
+            vec_store(scores + i, score);
+            peaks[i / LANES % 2] = vec_max(peaks[i / LANES % 2], score);
+        }
+    }
+    return vec_largest(vec_max(peaks[0], peaks[1]));
+}
+
+/* Leaves each page's weights, as words, where its scores began. */
+INLINE softmax_part weigh_scores(kv_format format, const segment *keys, float peak, float *scores) {
+    enum { HALF = KV_PAGE / 2 };
+    if (format == KV_I16) peak -= WEIGHT_BITS;
+    vfloat low_total = {0}, high_total = {0};
+    for (int page = 0; page < keys->page_count; page++, scores += KV_PAGE) {
+        const float *inverse = page_scales(keys, page)->value_inverse;
+        UNROLLED for (int i = 0; i < HALF; i += LANES) {
+            vfloat low = vec_exp2(vec_load(scores + i) - peak, format == KV_F32);
+            vfloat high = vec_exp2(vec_load(scores + HALF + i) - peak, format == KV_F32);
+            if (format == KV_I16) {
+                low_total = vec_fma(low, vec_load(inverse + i), low_total);
+                high_total = vec_fma(high, vec_load(inverse + HALF + i), high_total);
+                vec_store(scores + i,
+                          (vfloat)((vbits)vec_round(low) | (vbits)vec_round(high) << 16));
+            } else {
+                low_total += low;
+                high_total += high;
+                vec_store(scores + i, low);
+                vec_store(scores + HALF + i, high);
+            }
+        }
+    }
+    return (softmax_part){peak, vec_sum(low_total + high_total)};
+}
+
+static void merge(softmax_part *whole, float *output, softmax_part part, const float *partial,
+                  int count) {
+    bool rises = part.peak > whole->peak;
+    float shrink = vec_exp2(vec_splat(-fabsf(part.peak - whole->peak)), true)[0];
+    float old = rises ? shrink : 1, new = rises ? 1 : shrink;
+    whole->peak = rises ? part.peak : whole->peak;
+    whole->total = whole->total * old + part.total * new;
+    for (int i = 0; i < count; i += LANES)
+        vec_store(output + i,
+                  vec_fma(vec_load(output + i), vec_splat(old), vec_load(partial + i) * new));
+}
+
+/* The queries from `first` on, against one segment's keys and then its values. */
+INLINE void score_segment(dot_kind kind, attention_block *block, const segment *keys, int first) {
+    for (int page = 0; page < keys->page_count; page++) {
+        product scores = {
+            .a = (const char *)block->queries[first],
+            .b = keys->pages[page],
+            .c = (char *)(block->scores[first] + (size_t)page * KV_PAGE),
+            .a_stride = sizeof block->queries[0],
+            .b_stride = PANEL_ROW_BYTES,
+            .c_stride = sizeof block->scores[0],
+            .words = keys->layout.key_words,
+            .ahead = page + 1 < keys->page_count ? keys->pages[page + 1]
+                                                 : keys->pages[0] + keys->layout.values,
+        };
+        for (size_t at = keys->layout.scales; at < keys->layout.bytes; at += CACHE_LINE)
+            __builtin_prefetch(keys->pages[page] + at);
+        multiply_tiles(kind, block->count - first, KV_PAGE, scores);
+    }
+}
+
+INLINE void sum_segment(dot_kind kind, attention_block *block, const segment *keys, int first) {
+    for (int page = 0; page < keys->page_count; page++) {
+        product sums = {
+            .a = (const char *)(block->scores[first] + (size_t)page * KV_PAGE),
+            .b = keys->pages[page] + keys->layout.values,
+            .c = (char *)block->partial[first],
+            .a_stride = sizeof block->scores[0],
+            .b_stride = keys->layout.padded_size * sizeof(int32_t),
+            .c_stride = sizeof block->partial[0],
+            .words = keys->layout.value_words,
+            .accumulate = page > 0,
+            .ahead =
+                keys->pages[page + 1] + (page + 1 < keys->page_count ? keys->layout.values : 0),
+        };
+        multiply_tiles(kind, block->count - first, (int)round_up(block->head_size, LANES), sums);
+    }
+}
+
+INLINE void attend(kv_format format, dot_kind kind, attention_block *block) {
+    segment keys = {.layout = kv_layout_of(format, block->head_size)};
+    int size = (int)round_up(block->head_size, LANES);
+    float scales[QUERY_BLOCK];
+    softmax_part wholes[QUERY_BLOCK], parts[QUERY_BLOCK];
+    for (int q = 0; q < block->count; q++) {
+        scales[q] = block->scale * LOG2_E;
+        if (format == KV_I16)
+            scales[q] *= quantize_by_length(block->queries[q], size, block->queries[q]);
+        wholes[q] = (softmax_part){-INFINITY, 0};
+        memset(block->outputs[q], 0, size * sizeof(float));
+    }
+
+    int page_count = divide_up(block->visible[block->count - 1], KV_PAGE), first = 0;
+    for (int page = 0; page < page_count; page += SEGMENT_PAGES) {
+        keys.page_count = min_int(SEGMENT_PAGES, page_count - page);
+        for (int i = 0; i <= SEGMENT_PAGES; i++)
+            keys.pages[i] = block->pages[min_int(page + i, page_count - 1)] + block->offset;
+        while (block->visible[first] <= page * KV_PAGE) first++;
+
+        score_segment(kind, block, &keys, first);
+        for (int q = first; q < block->count; q++) {
+            int visible = block->visible[q] - page * KV_PAGE;
+            parts[q].peak = scale_scores(format, &keys, scales[q], visible, block->scores[q]);
+        }
+        for (int q = first; q < block->count; q++)
+            parts[q] = weigh_scores(format, &keys, parts[q].peak, block->scores[q]);
+        sum_segment(kind, block, &keys, first);
+        for (int q = first; q < block->count; q++)
+            merge(&wholes[q], block->outputs[q], parts[q], block->partial[q], size);
+    }
+
+    for (int q = 0; q < block->count; q++)
+        for (int i = 0; i < size; i += LANES)
+            vec_store(block->outputs[q] + i,
+                      vec_load(block->outputs[q] + i) * (1 / wholes[q].total));
+}
+
+static void attend_f32(attention_block *block) {
+    attend(KV_F32, DOT_F32, block);
+}
+
+static void attend_i16(attention_block *block) {
+    attend(KV_I16, DOT_I16, block);
+}
+
+void PER_TARGET(fill_attention)(kernel_table *table) {
+    table->attention[KV_F32] = (attention_kernels){store_f32, attend_f32};
+    table->attention[KV_I16] = (attention_kernels){store_i16, attend_i16};
+}

@@ -1,0 +1,8 @@
+#include "kernels/targets.h"
+
+void PER_TARGET(fill_table)(kernel_table *table) {
+    PER_TARGET(fill_attention)(table);
+    PER_TARGET(fill_matmul)(table);
+    PER_TARGET(fill_packing)(table);
+    PER_TARGET(fill_rows)(table);
+}

@@ -1,0 +1,155 @@
+/* The one register tile, behind every matrix product and both halves of attention. It is inlined
+ * with a constant kind and shape, so each use compiles to its own tight loop.
+ *
+ * An output's sum runs over the words in order whatever the tile's shape, so its bits do not
+ * depend on the other rows. */
+#ifndef FELSIC_KERNELS_GENERIC_TILE_H
+#define FELSIC_KERNELS_GENERIC_TILE_H
+
+#include "kernels/generic/vector.h"
+
+typedef enum { DOT_F32, DOT_BF16, DOT_I16, DOT_Q16, DOT_Q8 } dot_kind;
+
+INLINE bool is_scaled(dot_kind kind) {
+    return kind == DOT_Q16 || kind == DOT_Q8;
+}
+
+enum { CACHE_LINE = 64, MAX_TILE_VECTORS = PANEL / LANES < 8 ? PANEL / LANES : 8 };
+
+/* c[rows][columns] (+)= a[rows][words] * b[words][columns]. Strides are in bytes. */
+typedef struct {
+    const char *a; /* if scaled, rows of input_slab */
+    const char *b; /* if scaled, preceded by a row of scales */
+    char *c;
+    size_t a_stride, b_stride, c_stride;
+    int words;
+    bool accumulate;
+    const char *ahead; /* the next b, which is prefetched a little for each word */
+    size_t ahead_step;
+} product;
+
+typedef vfloat tile_sums[TILE_ROWS][MAX_TILE_VECTORS];
+
+INLINE vfloat dot(dot_kind kind, vfloat sum, vint a, vint b) {
+#ifdef TARGET_HAS_BF16
+    if (kind == DOT_BF16) return vec_dot_bf16(sum, a, b);
+#endif
+    if (kind == DOT_Q8) return (vfloat)vec_dot_q8((vint)sum, b, a);
+    if (kind == DOT_I16 || kind == DOT_Q16) return (vfloat)vec_dot_i16((vint)sum, a, b);
+    return vec_fma((vfloat)a, (vfloat)b, sum);
+}
+
+/* Without a bf16 instruction, activations stay f32 and each word of weights is used in halves. */
+INLINE bool uses_halves(dot_kind kind) {
+#ifdef TARGET_HAS_BF16
+    (void)kind;
+    return false;
+#else
+    return kind == DOT_BF16;
+#endif
+}
+
+INLINE void tile_step(dot_kind kind, int rows, int vectors, const char *a, size_t a_stride,
+                      const char *b, int half, tile_sums sums) {
+    vbits columns[MAX_TILE_VECTORS];
+    UNROLLED for (int v = 0; v < vectors; v++) {
+        columns[v] = (vbits)vec_load(b + v * sizeof(vfloat));
+        if (uses_halves(kind)) columns[v] = half ? columns[v] & 0xffff0000 : columns[v] << 16;
+    }
+    UNROLLED for (int r = 0; r < rows; r++) {
+        vint word = vec_splat_word(a + r * a_stride + half * sizeof(float[BLOCK / 2]));
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            sums[r][v] = dot(kind, sums[r][v], word, (vint)columns[v]);
+        }
+    }
+}
+
+INLINE void tile_write(dot_kind kind, int rows, int vectors, const product *p, bool accumulate,
+                       tile_sums sums) {
+    UNROLLED for (int r = 0; r < rows; r++) {
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            char *c = p->c + r * p->c_stride + v * sizeof(vfloat);
+            vfloat sum =
+                kind == DOT_I16 || is_scaled(kind) ? vec_to_float((vint)sums[r][v]) : sums[r][v];
+            if (is_scaled(kind)) {
+                vfloat scale = vec_splat(((const input_slab *)p->a)[r].scale);
+                sum *= vec_load(p->b - PANEL_ROW_BYTES + v * sizeof(vfloat));
+                sum = accumulate ? vec_fma(sum, scale, vec_load(c)) : sum * scale;
+            } else if (accumulate) {
+                sum += vec_load(c);
+            }
+            vec_store(c, sum);
+        }
+    }
+}
+
+/* A full-height tile is limited by arithmetic; a thinner one by memory, so it fetches as much as it
+ * reads. */
+INLINE int lines_ahead(int rows, int vectors) {
+    return rows == TILE_ROWS ? 1 : divide_up(vectors * (int)sizeof(vfloat), CACHE_LINE);
+}
+
+INLINE void tile(dot_kind kind, int rows, int vectors, product *p) {
+    tile_sums sums;
+    UNROLLED for (int r = 0; r < rows; r++) {
+        vint start = {0};
+        if (kind == DOT_Q8) start = vec_splat_word(&((const input_slab *)p->a)[r].offset);
+        UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = (vfloat)start;
+    }
+    const char *b = p->b;
+    const char *a = p->a, *end = a + p->words * sizeof(int32_t);
+    do {
+        UNROLLED for (int line = 0; line < lines_ahead(rows, vectors); line++) {
+            __builtin_prefetch(p->ahead + (size_t)line * CACHE_LINE);
+        }
+        p->ahead += p->ahead_step * lines_ahead(rows, vectors);
+        tile_step(kind, rows, vectors, a, p->a_stride, b, 0, sums);
+        if (uses_halves(kind)) tile_step(kind, rows, vectors, a, p->a_stride, b, 1, sums);
+        a += sizeof(int32_t);
+        b += p->b_stride;
+    } while (a < end);
+    if (p->accumulate)
+        tile_write(kind, rows, vectors, p, true, sums);
+    else
+        tile_write(kind, rows, vectors, p, false, sums);
+}
+
+/* Fewer rows leave registers for more columns. */
+INLINE int tile_width(int rows) {
+    return rows == 1 ? MAX_TILE_VECTORS : rows == 2 ? 4 : TILE_VECTORS;
+}
+
+INLINE void tile_across(dot_kind kind, int rows, int columns, product *p) {
+    product part = *p;
+    int left = columns / LANES;
+    for (; left >= tile_width(rows); left -= tile_width(rows)) {
+        tile(kind, rows, tile_width(rows), &part);
+        part.b += tile_width(rows) * sizeof(vfloat);
+        part.c += tile_width(rows) * sizeof(vfloat);
+    }
+    for (; left > 0; left--) {
+        tile(kind, rows, 1, &part);
+        part.b += sizeof(vfloat);
+        part.c += sizeof(vfloat);
+    }
+    p->ahead = part.ahead;
+}
+
+/* `columns` is a multiple of LANES. */
+INLINE void multiply_tiles(dot_kind kind, int rows, int columns, product p) {
+    int tiles = rows < TILE_ROWS ? 1 : rows / TILE_ROWS;
+    int share = rows < TILE_ROWS ? 1 : lines_ahead(1, TILE_VECTORS);
+    p.ahead_step = (size_t)min_int(CACHE_LINE, divide_up(CACHE_LINE * share, tiles));
+    for (; rows >= TILE_ROWS; rows -= TILE_ROWS) {
+        tile_across(kind, TILE_ROWS, columns, &p);
+        p.a += TILE_ROWS * p.a_stride;
+        p.c += TILE_ROWS * p.c_stride;
+    }
+    if (rows == 1) tile_across(kind, 1, columns, &p);
+    if (rows == 2) tile_across(kind, 2, columns, &p);
+    if (rows == 3) tile_across(kind, 3, columns, &p);
+    if (TILE_ROWS > 4 && rows == 4) tile_across(kind, 4, columns, &p);
+    if (TILE_ROWS > 5 && rows == 5) tile_across(kind, 5, columns, &p);
+}
+
+#endif

@@ -1,0 +1,73 @@
+/* The single-threaded inner loops, behind one table for each instruction set. */
+#ifndef FELSIC_KERNELS_KERNELS_H
+#define FELSIC_KERNELS_KERNELS_H
+
+#include "base/error.h"
+#include "kernels/layout.h"
+
+typedef enum { ELEMENT_F32, ELEMENT_BF16, ELEMENT_F16 } element_type;
+
+typedef enum { ACTIVATION_NONE, ACTIVATION_SILU, ACTIVATION_GELU_TANH, ACTIVATION_GELU } activation;
+
+typedef struct {
+    const float *weight, *bias; /* padded with zeros; bias may be NULL */
+    float epsilon;
+    bool centered; /* LayerNorm rather than RMSNorm */
+} norm_weights;
+
+/* output = (residual ? output : 0) + scale * activation(sums + bias) */
+typedef struct {
+    activation activation;
+    bool gated; /* a panel's second half multiplies its activated first half */
+    bool residual;
+    float scale;
+} epilogue;
+
+enum { QUERY_BLOCK = 24, SEGMENT_PAGES = 4, SEGMENT = SEGMENT_PAGES * KV_PAGE };
+
+/* Queries that share one head of keys and values, with the kernel's working memory. */
+typedef struct {
+    _Alignas(64) float queries[QUERY_BLOCK][MAX_HEAD_SIZE]; /* in, zero to the padded size */
+    float outputs[QUERY_BLOCK][MAX_HEAD_SIZE];              /* out */
+    float partial[QUERY_BLOCK][MAX_HEAD_SIZE];
+    float scores[QUERY_BLOCK][SEGMENT];
+    int visible[QUERY_BLOCK]; /* in: positions that each query sees, never decreasing */
+    int count;
+    int head_size;
+    float scale;
+    char *const *pages;
+    size_t offset; /* of this head in each page */
+} attention_block;
+
+typedef struct {
+    /* Writes one output's weights, padded with zeros, into a column of a panel. */
+    void (*pack)(const float *row, int inputs, char *panel, int column);
+    /* Converts one padded row of activations. Its slabs lie `rows` apart. */
+    void (*prepare)(const float *row, int inputs, input_slab *slabs, int rows);
+    /* sums[count][PANEL] = the first `count` rows of a batch of `rows`, times the panel. */
+    void (*multiply)(const input_slab *slabs, int rows, int count, const char *panel, int inputs,
+                     float *sums);
+} matmul_kernels;
+
+typedef struct {
+    /* Both vectors are zero up to the padded size. */
+    void (*store)(const float *key, const float *value, int head_size, char *head, int slot);
+    void (*attend)(attention_block *block);
+} attention_kernels;
+
+typedef struct {
+    const char *name;
+    matmul_kernels matmul[WEIGHT_FORMAT_COUNT];
+    attention_kernels attention[KV_FORMAT_COUNT];
+    /* `bias` is NULL or the panel's PANEL values. */
+    void (*finish)(const epilogue *how, const float *sums, const float *bias, int rows,
+                   float *output, size_t stride);
+    void (*normalize)(const norm_weights *norm, const float *row, int width, float *output);
+    /* Returns false if a value is not finite. `source` need not be aligned. */
+    bool (*widen)(element_type type, const void *source, size_t count, float *output);
+} kernel_table;
+
+/* The table of that name, or with NULL the best that this CPU runs. */
+bool kernels_select(const char *name, kernel_table *table, felsic_error *error);
+
+#endif

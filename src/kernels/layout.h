@@ -1,0 +1,102 @@
+/* How weights, activations and the KV cache lie in memory. It is the same on every CPU.
+ *
+ * Everything is made of 32-bit words, since that is what a SIMD lane multiplies and sums in one
+ * instruction: one f32, two bf16, two int16 or four int8. */
+#ifndef FELSIC_KERNELS_LAYOUT_H
+#define FELSIC_KERNELS_LAYOUT_H
+
+#include "base/numbers.h"
+
+enum {
+    /* A matrix is cut into panels of this many outputs, and a panel into slabs of inputs:
+     *     slab = (q8 and q16: float scale[PANEL]), word[words][PANEL] */
+    PANEL = 64,
+    PANEL_ROW_BYTES = PANEL * 4,
+    /* Rows are padded with zeros to whole blocks. With n values to a word, word j of a block holds
+     * its values j, j + BLOCK/n, ...: packing then needs no shuffles at any vector width. */
+    BLOCK = 64,
+    Q8_GROUP = 256,  /* inputs that share a rotation and a scale */
+    Q16_GROUP = 128, /* inputs that share a scale */
+    SLAB_WORDS = 64,
+
+    KV_PAGE = PANEL, /* positions */
+    MAX_HEAD_SIZE = 256,
+    HEAD_PADDING = 16,
+};
+
+typedef enum {
+    WEIGHTS_F32,
+    WEIGHTS_BF16,
+    WEIGHTS_Q16,
+    WEIGHTS_Q8,
+    WEIGHT_FORMAT_COUNT
+} weight_format;
+
+typedef struct {
+    int per_word;
+    int slab_inputs; /* a panel's last slab may have fewer */
+    int slab_header; /* bytes */
+} weight_layout;
+
+static inline weight_layout weight_layout_of(weight_format format) {
+    static const weight_layout layouts[WEIGHT_FORMAT_COUNT] = {
+        [WEIGHTS_F32] = {1, BLOCK, 0},
+        [WEIGHTS_BF16] = {2, BLOCK, 0},
+        [WEIGHTS_Q16] = {2, Q16_GROUP, PANEL_ROW_BYTES},
+        [WEIGHTS_Q8] = {4, Q8_GROUP, PANEL_ROW_BYTES},
+    };
+    return layouts[format];
+}
+
+static inline int padded_width(int width) {
+    return divide_up(width, BLOCK) * BLOCK;
+}
+
+static inline int slab_count(weight_format format, int inputs) {
+    return divide_up(inputs, weight_layout_of(format).slab_inputs);
+}
+
+static inline size_t panel_bytes(weight_format format, int inputs) {
+    weight_layout layout = weight_layout_of(format);
+    return (size_t)(padded_width(inputs) / layout.per_word) * PANEL_ROW_BYTES +
+           (size_t)slab_count(format, inputs) * layout.slab_header;
+}
+
+/* One row's activations for one slab. A batch is [slab][row]. */
+typedef struct {
+    uint32_t words[SLAB_WORDS];
+    float scale;
+    int32_t offset; /* q8 weights are stored plus 128; this takes it out of the sum again */
+} input_slab;
+
+typedef enum { KV_F32, KV_I16, KV_FORMAT_COUNT } kv_format;
+
+/* One head's share of a page, as byte offsets:
+ *     word keys[key_words][KV_PAGE], word values[value_words][padded head size], kv_scales */
+typedef struct {
+    int key_words, value_words, padded_size;
+    size_t values, scales, bytes;
+} kv_layout;
+
+/* KV_I16 only. A value's scale joins its score as a logarithm, so that weights times values is a
+ * plain integer product. */
+typedef struct {
+    float key[KV_PAGE];
+    float value_log2[KV_PAGE];
+    float value_inverse[KV_PAGE];
+} kv_scales;
+
+static inline kv_layout kv_layout_of(kv_format format, int head_size) {
+    int per_word = format == KV_I16 ? 2 : 1;
+    kv_layout layout = {
+        .key_words = divide_up(head_size, per_word),
+        .value_words = KV_PAGE / per_word,
+        .padded_size = divide_up(head_size, HEAD_PADDING) * HEAD_PADDING,
+    };
+    layout.values = (size_t)layout.key_words * PANEL_ROW_BYTES;
+    layout.scales = layout.values + (size_t)layout.value_words * layout.padded_size * 4;
+    layout.bytes = layout.scales + (format == KV_I16 ? sizeof(kv_scales) : 0);
+    return layout;
+}
+
+#endif

@@ -1,0 +1,30 @@
+/* One pre-norm transformer block, for the decoder and the tower alike. */
+#ifndef FELSIC_MODEL_BLOCK_H
+#define FELSIC_MODEL_BLOCK_H
+
+#include "checkpoint/checkpoint.h"
+
+typedef struct {
+    device *device;
+    const stack_description *description;
+    tensor residual; /* [rows, width] */
+    tensor angles;   /* [rows, head_size] */
+    tensor qkv;      /* [rows, (heads + 2 kv_heads) * head_size] */
+    tensor mixed;    /* [rows, heads * head_size] */
+    tensor hidden;   /* [rows, mlp_width] */
+} stack_state;
+
+bool stack_allocate(stack_state *stack, device *on, const stack_description *description, int rows,
+                    felsic_error *error);
+void stack_free(stack_state *stack);
+
+/* The widest input of any of its linear layers. */
+int stack_widest_input(const stack_description *description);
+
+/* The block's first half: attention over the batch's rows of `residual`, into `mixed`. */
+void block_attend(const stack_state *stack, const block_weights *weights, int layer,
+                  ragged_batch batch, bool outputs_only);
+/* Its second half: adds `mixed`, projected, and then the feed-forward to `x`. */
+void block_update(const stack_state *stack, const block_weights *weights, tensor x);
+
+#endif

@@ -1,0 +1,75 @@
+#include "model/decoder.h"
+
+#include <stdlib.h>
+
+enum { LOGIT_ROWS = 96 };
+
+bool decoder_allocate(decoder *self, const checkpoint *model, device *on, felsic_error *error) {
+    const model_description *description = &model->description;
+    int rows = model->options.batch_rows;
+    *self = (decoder){.model = model};
+    return stack_allocate(&self->stack, on, &description->decoder, rows, error) &&
+           tensor_allocate(&self->outputs, rows, description->decoder.width, error) &&
+           tensor_allocate(&self->logits, LOGIT_ROWS, description->vocab_size, error) &&
+           (self->output_rows = allocate(rows, sizeof(int), "the decoder", error));
+}
+
+void decoder_free(decoder *self) {
+    stack_free(&self->stack);
+    tensor_free(&self->outputs);
+    tensor_free(&self->logits);
+    free(self->output_rows);
+}
+
+void decoder_input_tokens(const decoder *self, int first, const int32_t *ids, int count) {
+    ops_embed(self->stack.device, &self->model->decoder.embeddings, ids,
+              self->model->description.embedding_multiplier,
+              tensor_rows(self->stack.residual, first, count));
+}
+
+void decoder_input_image(const decoder *self, int first, tensor image_rows) {
+    row_moves moves = {.count = image_rows.rows,
+                       .scale = self->model->description.embedding_multiplier};
+    ops_move_rows(self->stack.device, image_rows, moves,
+                  tensor_rows(self->stack.residual, first, image_rows.rows));
+}
+
+static tensor gather_outputs(const decoder *self, ragged_batch batch) {
+    int count = 0, end = 0;
+    for (const span *rows = batch.spans; rows < batch.spans + batch.span_count; rows++) {
+        end += rows->rows;
+        for (int row = end - rows->outputs; row < end; row++) self->output_rows[count++] = row;
+    }
+    row_moves moves = {.from = self->output_rows, .count = count, .scale = 1};
+    ops_move_rows(self->stack.device, self->stack.residual, moves, self->outputs);
+    return tensor_rows(self->outputs, 0, count);
+}
+
+static void project_logits(const decoder *self, tensor x, float *logits) {
+    const decoder_weights *weights = &self->model->decoder;
+    epilogue divide = {.scale = 1 / self->model->description.logits_scaling};
+    for (int first = 0; first < x.rows; first += LOGIT_ROWS) {
+        int count = min_int(LOGIT_ROWS, x.rows - first);
+        tensor block = tensor_rows(self->logits, 0, count);
+        ops_linear(self->stack.device, tensor_rows(x, first, count), &weights->norm, &weights->head,
+                   divide, block);
+        ops_read(self->stack.device, block, logits + (size_t)first * block.width);
+    }
+}
+
+void decoder_forward(const decoder *self, ragged_batch batch, float *logits) {
+    const stack_state *stack = &self->stack;
+    const attention_shape *shape = &stack->description->attention;
+    tensor x = tensor_rows(stack->residual, 0, batch.rows);
+
+    ops_rope_angles(stack->device, shape, batch, stack->angles);
+    for (int layer = 0; layer < shape->layers; layer++) {
+        const block_weights *weights = &self->model->decoder.blocks[layer];
+        /* Past the last layer's keys and values, only rows that need logits matter. */
+        bool last = layer == shape->layers - 1;
+        block_attend(stack, weights, layer, batch, last);
+        if (last) x = gather_outputs(self, batch);
+        block_update(stack, weights, x);
+    }
+    project_logits(self, x, logits);
+}

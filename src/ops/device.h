@@ -1,0 +1,37 @@
+/* The CPU device, as its operations see it. */
+#ifndef FELSIC_OPS_DEVICE_H
+#define FELSIC_OPS_DEVICE_H
+
+#include "base/pool.h"
+#include "ops/ops.h"
+
+enum { LINEAR_TASK_ROWS = 528 };
+
+typedef struct {
+    union {
+        attention_block attention;
+        float sums[LINEAR_TASK_ROWS][PANEL];
+    };
+    float row[];
+} thread_scratch;
+
+struct device {
+    kernel_table kernels;
+    thread_pool *pool;
+    region slabs; /* a linear layer's prepared input */
+    region scratch;
+    size_t scratch_stride;
+};
+
+static inline thread_scratch *device_scratch(const device *self, int thread) {
+    return (thread_scratch *)(self->scratch.data + self->scratch_stride * thread);
+}
+
+static inline float *tensor_row(tensor self, int row) {
+    return self.data + (size_t)row * padded_width(self.width);
+}
+
+/* Calls `task` for each row, handing threads a few at a time. */
+void device_each_row(device *self, int rows, pool_task *task, void *context);
+
+#endif

@@ -1,0 +1,76 @@
+/* probe_api_vision FOLDER IMAGE OUT_FEATURES OUT_ROWS [PRECISION]
+ * Writes, as raw f32, the projector's input for every tile, and the image's packed rows. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/model.h"
+#include "engine/engine.h"
+
+static felsic_error error;
+
+static void require(bool condition) {
+    if (condition) return;
+    fprintf(stderr, "%s\n", error.message);
+    exit(1);
+}
+
+static void write_rows(device *on, tensor rows, FILE *file) {
+    size_t count = (size_t)rows.rows * rows.width;
+    float *values = allocate(count, sizeof *values, "the rows", &error);
+    require(values);
+    ops_read(on, rows, values);
+    require(fwrite(values, sizeof *values, count, file) == count);
+    free(values);
+}
+
+static felsic_prompt *image_prompt(const felsic_model *model, const char *path) {
+    mapped_file file;
+    require(file_map(path, &file, &error));
+    felsic_image *image = felsic_image_decode(file.data, file.size, path, &error);
+    require(image);
+    felsic_prompt *prompt =
+        felsic_prompt_raw(model, "<image>", strlen("<image>"), &image, 1, &error);
+    require(prompt);
+    felsic_image_free(image);
+    file_unmap(&file);
+    return prompt;
+}
+
+int main(int argc, char **argv) {
+    if (argc < 5) return 2;
+    const char *name = argc > 5 ? argv[5] : "f32";
+    felsic_options options = {.precision = !strcmp(name, "q8")     ? FELSIC_Q8
+                                           : !strcmp(name, "bf16") ? FELSIC_BF16
+                                                                   : FELSIC_F32};
+    felsic_model *model = felsic_model_open(argv[1], &options, &error);
+    require(model);
+    felsic_prompt *prompt = image_prompt(model, argv[2]);
+    felsic_engine *engine = felsic_engine_create(model, &error);
+    FILE *features = fopen(argv[3], "wb"), *packed = fopen(argv[4], "wb");
+    require(engine && features && packed);
+
+    const vision_encoder *vision = &engine->vision;
+    const prompt_image *image = prompt->images;
+    size_t tile_size = model->checkpoint.description.vision.tiling.tile_size;
+    tensor rows;
+    require(vision_begin_image(vision, &image->plan, &rows, &error));
+    for (int tile = 0; tile < image->plan.tile_count; tile++) {
+        vision_encode_tile(vision, &image->plan, image->tiles, tile, rows);
+        /* That left out the rows which unpadding drops. */
+        int count = vision->features.rows;
+        if (model->checkpoint.description.vision.tiling.scheme == TILING_ANYRES) {
+            for (int i = 0; i < count; i++) vision->kept[i] = i;
+            vision_features(vision, image->tiles + tile * tile_size * tile_size * 3, count);
+        }
+        write_rows(engine->device, vision->features, features);
+    }
+    write_rows(engine->device, rows, packed);
+
+    require(fclose(features) == 0 && fclose(packed) == 0);
+    tensor_free(&rows);
+    felsic_engine_free(engine);
+    felsic_prompt_free(prompt);
+    felsic_model_free(model);
+    return 0;
+}
