@@ -12,12 +12,12 @@
 enum { BAR_WIDTH = 24 };
 static const double REDRAW_SECONDS = 0.1;
 
-static bool bar_is_shown;
+static const char *shown_label; /* NULL when there is no bar */
 static double bar_drawn_at;
 
 void progress_erase(void) {
-    if (bar_is_shown) fputs("\r\033[K", stderr);
-    bar_is_shown = false;
+    if (shown_label) fputs("\r\033[K", stderr);
+    shown_label = NULL;
 }
 
 /* A line that wrapped could not be drawn over. */
@@ -31,13 +31,13 @@ static void draw_bar(const char *label, double done, double total, const char *u
         progress_erase();
         return;
     }
-    if (bar_is_shown && seconds_now() - bar_drawn_at < REDRAW_SECONDS) return;
+    if (shown_label == label && seconds_now() - bar_drawn_at < REDRAW_SECONDS) return;
     if (!isatty(STDERR_FILENO)) return;
     char bar[BAR_WIDTH + 1] = {0}, line[256];
     for (int i = 0; i < BAR_WIDTH; i++) bar[i] = (i + 1) * total <= done * BAR_WIDTH ? '#' : '.';
     snprintf(line, sizeof line, "%s [%s] %.0f/%.0f%s", label, bar, done, total, unit);
     fprintf(stderr, "\r%.*s\033[K", usable_columns(), line);
-    bar_is_shown = true;
+    shown_label = label;
     bar_drawn_at = seconds_now();
 }
 
