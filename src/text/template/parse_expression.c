@@ -1,9 +1,16 @@
 /* Jinja's expressions, from the tightest binding to the loosest. */
 #include "text/template/parser.h"
 
-static node *parse_chain(parser *p, parse_rule *item, const char *close) {
+/* Steps to the next item of a chain. False once it has passed `close`. */
+static bool next_item(parser *p, bool is_first, const char *close) {
+    if (is_first || parser_accept(p, ",")) return !parser_accept(p, close);
+    parser_expect(p, close);
+    return false;
+}
+
+node *parse_chain(parser *p, parse_rule *item, const char *close) {
     node *first = NULL;
-    for (node **end = &first; parser_next_item(p, !first, close);)
+    for (node **end = &first; next_item(p, !first, close);)
         for (*end = item(p); *end;) end = &(*end)->next;
     return first;
 }

@@ -88,13 +88,16 @@ static node *parse_generation(parser *p) {
     return parser_node(p, NODE_OUTPUT, parse_capture(p, capture, capture, "endgeneration"));
 }
 
+static node *parse_parameter(parser *p) {
+    node *parameter = parser_named_node(p, NODE_KEYWORD, NULL);
+    if (parser_accept(p, "=")) parameter->a = parse_expression(p);
+    return parameter;
+}
+
 static node *parse_macro(parser *p) {
     node *result = parser_named_node(p, NODE_MACRO, NULL);
     parser_expect(p, "(");
-    for (node **end = &result->a; parser_next_item(p, !result->a, ")"); end = &(*end)->next) {
-        *end = parser_named_node(p, NODE_KEYWORD, NULL);
-        if (parser_accept(p, "=")) (*end)->a = parse_expression(p);
-    }
+    result->a = parse_chain(p, parse_parameter, ")");
     result->b = parse_body(p, false);
     parser_expect(p, "endmacro");
     return result;

@@ -30,12 +30,6 @@ void parser_expect(parser *p, const char *spelling) {
     parser_reject(p, str_terminated(p->j, quoted));
 }
 
-bool parser_next_item(parser *p, bool is_first, const char *close) {
-    if (is_first || parser_accept(p, ",")) return !parser_accept(p, close);
-    parser_expect(p, close);
-    return false;
-}
-
 node *parser_node(parser *p, node_kind kind, node *a) {
     node *result = jinja_allocate(p->j, 1, sizeof *result);
     *result = (node){.kind = kind, .line = p->j->line, .a = a};

@@ -17,8 +17,6 @@ bool parser_accept(parser *p, const char *spelling);
 void parser_expect(parser *p, const char *spelling);
 const lexeme *parser_advance(parser *p);
 _Noreturn void parser_reject(parser *p, const char *wanted);
-/* Steps to the next item of a list that ends with `close`. False once it has passed `close`. */
-bool parser_next_item(parser *p, bool is_first, const char *close);
 
 node *parser_node(parser *p, node_kind kind, node *a);
 /* Reads a name into a new node. */
@@ -29,6 +27,8 @@ typedef node *parse_rule(parser *p);
 node *parse_expression(parser *p);
 /* An expression that stops before an `if`. */
 node *parse_or(parser *p);
+/* Any number of `item`, between commas, and then `close`. */
+node *parse_chain(parser *p, parse_rule *item, const char *close);
 /* One `item`, or a tuple of them without brackets. */
 node *parse_bare_tuple(parser *p, parse_rule *item);
 /* A filter's name and arguments. */
