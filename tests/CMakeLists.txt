@@ -21,3 +21,5 @@ file(GLOB probes CONFIGURE_DEPENDS probes/*.c)
 foreach(source ${probes})
   felsic_test_program(probe ${source})
 endforeach()
+
+add_subdirectory(kernels)

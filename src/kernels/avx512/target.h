@@ -4,11 +4,10 @@
 #define FELSIC_KERNELS_TARGET_H
 
 #ifdef EMULATE_AVX512
-#define SIMDE_ENABLE_NATIVE_ALIASES
-#include <simde/x86/avx512.h>
-#define ACCUMULATE(instruction, intrinsic, sum, a, b) ((sum) = intrinsic(sum, a, b))
+#include "emulated_avx512.h"
 #else
 #include <immintrin.h>
+#define INTRINSIC(name) _mm512_##name
 /* Given the intrinsic, gcc copies each accumulator around the instruction and runs at half speed.
  */
 #define ACCUMULATE(instruction, intrinsic, sum, a, b) \
@@ -21,31 +20,31 @@
 enum { TILE_ROWS = 6, TILE_VECTORS = 4, Q8_PAIRS_SATURATE = 0 };
 
 INLINE vfloat vec_fma(vfloat a, vfloat b, vfloat c) {
-    return _mm512_fmadd_ps(a, b, c);
+    return INTRINSIC(fmadd_ps)(a, b, c);
 }
 
 INLINE vfloat vec_max(vfloat a, vfloat b) {
-    return _mm512_max_ps(a, b);
+    return INTRINSIC(max_ps)(a, b);
 }
 
 INLINE vint vec_round(vfloat a) {
-    return (vint)_mm512_cvtps_epi32(a);
+    return (vint)INTRINSIC(cvtps_epi32)(a);
 }
 
 INLINE vint vec_dot_i16(vint sum, vint a, vint b) {
-    ACCUMULATE("vpdpwssd", _mm512_dpwssd_epi32, sum, a, b);
+    ACCUMULATE("vpdpwssd", dpwssd_epi32, sum, a, b);
     return sum;
 }
 
 INLINE vint vec_dot_q8(vint sum, vint weights, vint inputs) {
-    ACCUMULATE("vpdpbusd", _mm512_dpbusd_epi32, sum, weights, inputs);
+    ACCUMULATE("vpdpbusd", dpbusd_epi32, sum, weights, inputs);
     return sum;
 }
 
 #ifdef TARGET_HAS_BF16
 /* Adds to each lane the products of its two pairs of bf16. */
 INLINE vfloat vec_dot_bf16(vfloat sum, vint a, vint b) {
-    ACCUMULATE("vdpbf16ps", _mm512_dpbf16_ps, sum, a, b);
+    ACCUMULATE("vdpbf16ps", dpbf16_ps, sum, a, b);
     return sum;
 }
 #endif
