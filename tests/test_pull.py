@@ -206,6 +206,14 @@ def test_a_failed_update_leaves_the_old_revision_in_use(felsic, hub, cached):
     assert not (cached / "snapshots" / hub.main / "model.safetensors").is_symlink()
 
 
+def test_revisions_are_never_mixed(felsic, hub):
+    (pull(felsic) / "config.json").unlink()
+    hub.headers = {"X-Repo-Commit": "f" * 40}
+    assert "config.json is of another revision" in felsic.error("run", MODEL, "Hi")
+    hub.commits.clear()
+    assert "the cached revision is gone" in felsic.error("run", MODEL, "Hi")
+
+
 def test_a_small_file_is_checked_too(felsic, hub):
     hub.headers = {"X-Linked-Etag": "0" * 40}
     assert "config.json does not match its checksum" in felsic.error("pull", MODEL)

@@ -42,6 +42,7 @@ static bool may_retry(int *failures) {
 static bool explain(const transfer *self, const http_reply *reply) {
     const char *id = self->repository->id;
     const http_client *client = &self->repository->client;
+    bool known = self->repository->cache.commit[0] != '\0';
     felsic_error *error = self->error;
     if (!reply->broken && reply->status == 401)
         return fail(error,
@@ -53,16 +54,16 @@ static bool explain(const transfer *self, const http_reply *reply) {
                     "%s: access denied (HTTP 403); if the model is gated, accept its terms at "
                     "%s/%s and set HF_TOKEN",
                     id, client->endpoint.text, id);
-    if (strcmp(reply->error_code, "RevisionNotFound") == 0 && self->repository->cache.commit[0])
+    if (strcmp(reply->error_code, "RevisionNotFound") == 0 && known)
         return fail(error, "%s: the cached revision is gone (HTTP 404); run `felsic pull %s`", id,
                     id);
     if (strcmp(reply->error_code, "RepoNotFound") == 0)
         return fail(error, "%s is neither a folder nor a model on the hub (HTTP 404)", id);
-    if (reply->broken)
-        return fail(error, "%s is not a folder, and its %s did not arrive from %s: %s", id,
-                    self->name, client->endpoint.text, reply->problem);
-    return fail(error, "%s: cannot download %s: %s answered HTTP %ld", id, self->name,
-                client->endpoint.text, reply->status);
+    char cause[CURL_ERROR_SIZE];
+    snprintf(cause, sizeof cause, "HTTP %ld", reply->status);
+    return fail(error, "%s%s: %s did not arrive from %s: %s", id,
+                known ? "" : " is not a folder, so it was sought on the hub", self->name,
+                client->endpoint.text, reply->broken ? reply->problem : cause);
 }
 
 static bool write_failed(transfer *self) {
@@ -175,7 +176,10 @@ static bool accept_description(transfer *self) {
         return fail(self->error, "%s: %s gave no valid commit and checksum for %s",
                     self->repository->id, self->repository->client.endpoint.text, self->name);
     if (!cache->commit[0]) memcpy(cache->commit, about->commit, sizeof cache->commit);
-    return true;
+    /* A mirror that keeps only the newest revision must not get its files into an older one. */
+    return strcmp(cache->commit, about->commit) == 0 ||
+           fail(self->error, "%s: the hub's %s is of another revision; run `felsic pull %s`",
+                self->repository->id, self->name, self->repository->id);
 }
 
 static bool says_absent(const http_reply *reply) {
