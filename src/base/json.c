@@ -1,10 +1,40 @@
 #include "base/json.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/buffer.h"
 #include "base/file.h"
 
 enum { MAX_DEPTH = 64 };
 
-json_object *json_parse(const char *text, size_t length, json_type type, felsic_error *error) {
+/* The value of the escape \uXXXX at `text`, or 0. */
+static uint32_t escaped_unit(const char *text) {
+    if (text[0] != '\\' || text[1] != 'u') return 0;
+    char digits[5] = {text[2], text[3], text[4], text[5], '\0'};
+    return (uint32_t)strtoul(digits, NULL, 16);
+}
+
+/* json-c 0.16 turns some escaped surrogate pairs, such as CJK Extension F's, into U+FFFD. This
+ * writes pairs as UTF-8, and leaves `rewritten` empty if there are none. */
+static void spell_out_pairs(const char *text, size_t length, buffer *rewritten) {
+    enum { PAIR = 12 };
+    const char *end = text + length, *copied = text;
+    for (const char *at = text; (at = memchr(at, '\\', end - at)) && end - at >= PAIR; at += 2) {
+        uint32_t high = escaped_unit(at) - 0xd800, low = escaped_unit(at + PAIR / 2) - 0xdc00;
+        if (high >= 0x400 || low >= 0x400) continue;
+        uint32_t code = 0x10000 + (high << 10 | low);
+        const uint8_t bytes[] = {0xf0 | code >> 18, 0x80 | (code >> 12 & 63),
+                                 0x80 | (code >> 6 & 63), 0x80 | (code & 63)};
+        buffer_append(rewritten, copied, at - copied);
+        buffer_append(rewritten, bytes, sizeof bytes);
+        copied = at + PAIR;
+        at = copied - 2;
+    }
+    if (copied != text) buffer_append(rewritten, copied, end - copied);
+}
+
+static json_object *parse(const char *text, size_t length, json_type type, felsic_error *error) {
     if (length > INT_MAX) {
         error_set(error, FELSIC_TOO_LARGE, "JSON of over 2 GB");
         return NULL;
@@ -30,6 +60,20 @@ json_object *json_parse(const char *text, size_t length, json_type type, felsic_
         return value;
     json_object_put(value);
     return NULL;
+}
+
+json_object *json_parse(const char *text, size_t length, json_type type, felsic_error *error) {
+    buffer rewritten = {0};
+    spell_out_pairs(text, length, &rewritten);
+    json_object *value = NULL;
+    if (rewritten.failed)
+        out_of_memory(error, "JSON");
+    else if (rewritten.data)
+        value = parse(rewritten.data, rewritten.length, type, error);
+    else
+        value = parse(text, length, type, error);
+    buffer_free(&rewritten);
+    return value;
 }
 
 json_object *json_read_file(const char *folder, const char *name, felsic_error *error) {

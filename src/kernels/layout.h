@@ -18,6 +18,7 @@ enum {
     Q8_GROUP = 256,  /* inputs that share a rotation and a scale */
     Q16_GROUP = 128, /* inputs that share a scale */
     SLAB_WORDS = 64,
+    Q8_RUN = 8, /* words that a target with Q8_SHORT_SUMS adds up in 16 bits */
 
     KV_PAGE = PANEL, /* positions */
     MAX_HEAD_SIZE = 256,
@@ -66,7 +67,9 @@ static inline size_t panel_bytes(weight_format format, int inputs) {
 typedef struct {
     uint32_t words[SLAB_WORDS];
     float scale;
-    int32_t offset; /* q8 weights are stored plus 128; this takes it out of the sum again */
+    /* q8 weights are stored plus 128. A sum that starts here, or each run of one, has that taken
+     * out. */
+    int32_t offsets[SLAB_WORDS / Q8_RUN];
 } input_slab;
 
 typedef enum { KV_F32, KV_I16, KV_FORMAT_COUNT } kv_format;

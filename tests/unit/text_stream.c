@@ -1,14 +1,9 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #include "base/numbers.h"
 #include "text/characters.h"
 #include "text/stream.h"
+#include "unit.h"
 
 #define FFFD "\xEF\xBF\xBD"
 

@@ -7,7 +7,7 @@
 #define LANES 8
 #include "kernels/generic/vector_types.h"
 
-enum { TILE_ROWS = 6, TILE_VECTORS = 2, Q8_PAIRS_SATURATE = 1 };
+enum { TILE_ROWS = 6, TILE_VECTORS = 2 };
 
 INLINE vfloat vec_fma(vfloat a, vfloat b, vfloat c) {
     return _mm256_fmadd_ps(a, b, c);
@@ -30,14 +30,26 @@ INLINE vint vec_dot_i16(vint sum, vint a, vint b) {
     return sum;
 }
 
+/* Widening each product to 32 bits would take as many multiplies again. Instead vec_dot_q8 keeps
+ * two wrapping 16-bit sums in a lane, and quantising bounds what a run of them can reach. */
+#define Q8_SHORT_SUMS
+
 INLINE vint vec_dot_q8(vint sum, vint weights, vint inputs) {
+    vint product;
+    __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
+            : "+x"(sum), "=&x"(product)
+            : "x"(weights), "x"(inputs));
+    return sum;
+}
+
+/* Adds each lane's two 16-bit sums to a 32-bit total, which stays in memory: the registers are
+ * full. */
+INLINE void vec_add_short_sums(vint *total, vint sums) {
     static const vint ones = {0x10001, 0x10001, 0x10001, 0x10001,
                               0x10001, 0x10001, 0x10001, 0x10001};
-    vint product;
-    __asm__("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
-            : "+x"(sum), "=&x"(product)
-            : "x"(weights), "x"(inputs), "m"(ones));
-    return sum;
+    __asm__("vpmaddwd %2, %1, %1\n\tvpaddd %0, %1, %1\n\tvmovdqa %1, %0"
+            : "+m"(*total), "+x"(sums)
+            : "xm"(ones));
 }
 
 #endif

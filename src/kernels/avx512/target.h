@@ -17,7 +17,7 @@
 #define LANES 16
 #include "kernels/generic/vector_types.h"
 
-enum { TILE_ROWS = 6, TILE_VECTORS = 4, Q8_PAIRS_SATURATE = 0 };
+enum { TILE_ROWS = 6, TILE_VECTORS = 4 };
 
 INLINE vfloat vec_fma(vfloat a, vfloat b, vfloat c) {
     return INTRINSIC(fmadd_ps)(a, b, c);

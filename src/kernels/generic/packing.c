@@ -54,23 +54,65 @@ INLINE void rotate(const float *values, int count, vfloat *rotated) {
         butterflies(rotated, count / LANES, size / LANES);
 }
 
-/* With `limit_pairs`, two codes that share half a word add up to at most 128 after rounding. Their
- * products with weights of up to 255 then add up to at most 32,640, which fits 16 bits. */
-INLINE void quantize_q8(const float *values, int count, bool limit_pairs, input_slab *slab) {
+#ifdef Q8_SHORT_SUMS
+/* A 16-bit sum covers vectors i and i + QUARTER of half a block. Two things keep it exact:
+ * - an input pair adds up to at most 128, so times weights of up to 255 it cannot saturate;
+ * - the two runs' lengths multiply to less than 2^15, so by Cauchy and Schwarz their sum fits.
+ * Rounding 16 codes adds at most 2 to a length. */
+_Static_assert(LANES == Q8_RUN, "a vector is half of a run's values");
+enum { WEIGHT_RUN_LENGTH = 212, INPUT_RUN_LENGTH = 151 };
+_Static_assert((WEIGHT_RUN_LENGTH + 2) * (INPUT_RUN_LENGTH + 2) <= INT16_MAX, "a run must fit");
+
+INLINE float limit_step(const vfloat *rotated, int count, bool weights, float step) {
+    float inverse = 1 / step; /* keeps the squares in range */
+    vfloat pairs = {0};
+    float squares = 0;
+    for (int half = 0; half < count / LANES; half += 2 * QUARTER) {
+        UNROLLED for (int i = 0; i < QUARTER; i++) {
+            vfloat a = rotated[half + i] * inverse, b = rotated[half + i + QUARTER] * inverse;
+            float run = vec_sum(vec_fma(a, a, b * b));
+            squares = run > squares ? run : squares;
+            pairs = vec_max(pairs, vec_abs(a + b));
+        }
+    }
+    float excess = sqrtf(squares) / (weights ? WEIGHT_RUN_LENGTH : INPUT_RUN_LENGTH);
+    if (!weights) excess = fmaxf(excess, vec_largest(pairs) / 127);
+    return step * fmaxf(excess, 1);
+}
+
+INLINE void write_offsets(input_slab *slab, int count) {
+    for (int run = 0; run < count / 4 / Q8_RUN; run++) {
+        vint codes = (vint)vec_load(slab->words + (size_t)run * Q8_RUN);
+        vint offsets = vec_dot_q8((vint){0}, (vint){0} + 0x01010101, codes);
+        uint32_t low = 0, high = 0;
+        UNROLLED for (int lane = 0; lane < LANES; lane++) {
+            low += (uint32_t)offsets[lane];
+            high += (uint32_t)offsets[lane] >> 16;
+        }
+        slab->offsets[run] = (int32_t)(((0 - low * 128) & 0xffff) | (0 - high * 128) << 16);
+    }
+}
+#else
+#define limit_step(rotated, count, weights, step) ((void)(weights), step)
+
+INLINE void write_offsets(input_slab *slab, int count) {
+    vint sums = {0};
+    for (int i = 0; i < count / 4; i += LANES)
+        sums = vec_dot_q8(sums, (vint){0} + 0x01010101, (vint)vec_load(slab->words + i));
+    slab->offsets[0] = -128 * (int32_t)vec_sum(vec_to_float(sums));
+}
+#endif
+
+INLINE void quantize_q8(const float *values, int count, bool weights, input_slab *slab) {
     vfloat rotated[Q8_GROUP / LANES];
     rotate(values, count, rotated);
 
     vfloat largest = vec_splat(FLT_MIN * 128);
-    for (int half = 0; half < count / LANES; half += 2 * QUARTER) {
-        UNROLLED for (int i = 0; i < QUARTER; i++) {
-            vfloat a = rotated[half + i], b = rotated[half + i + QUARTER];
-            vfloat local = vec_max(vec_abs(a), vec_abs(b));
-            largest = vec_max(largest, limit_pairs ? vec_max(local, vec_abs(a + b)) : local);
-        }
-    }
-    float range = vec_largest(largest), inverse = 127 / range;
+    for (int i = 0; i < count / LANES; i += 2)
+        largest = vec_max(largest, vec_max(vec_abs(rotated[i]), vec_abs(rotated[i + 1])));
+    float step = limit_step(rotated, count, weights, vec_largest(largest) / 127),
+          inverse = 1 / step;
 
-    vint sum = {0};
     vfloat poison = {0}; /* a NaN or an infinity must reach the logits, and codes cannot carry it */
     for (int block = 0; block < count / BLOCK; block++) {
         poison += rotated[(size_t)block * BLOCK_VECTORS] * 0;
@@ -78,16 +120,12 @@ INLINE void quantize_q8(const float *values, int count, bool limit_pairs, input_
             vbits word = {0};
             UNROLLED for (int byte = 0; byte < 4; byte++) {
                 vint code = vec_round(rotated[(block * 4 + byte) * QUARTER + i] * inverse);
-                sum = (vint)((vbits)sum + (vbits)code);
                 word |= ((vbits)code & 255) << (8 * byte);
             }
             vec_store(slab->words + (size_t)(block * QUARTER + i) * LANES, (vfloat)word);
         }
     }
-    uint32_t total = 0;
-    UNROLLED for (int lane = 0; lane < LANES; lane++) total += (uint32_t)sum[lane];
-    slab->scale = range / 127 + poison[0];
-    slab->offset = (int32_t)(0 - total * 128);
+    slab->scale = step + poison[0];
 }
 
 INLINE void quantize_q16(const float *values, int count, input_slab *slab) {
@@ -137,8 +175,11 @@ static void prepare_q16(const float *row, int inputs, input_slab *slabs, int row
 
 static void prepare_q8(const float *row, int inputs, input_slab *slabs, int rows) {
     int width = padded_width(inputs);
-    for (int first = 0; first < width; first += Q8_GROUP, slabs += rows)
-        quantize_q8(row + first, min_int(Q8_GROUP, width - first), Q8_PAIRS_SATURATE, slabs);
+    for (int first = 0; first < width; first += Q8_GROUP, slabs += rows) {
+        int count = min_int(Q8_GROUP, width - first);
+        quantize_q8(row + first, count, false, slabs);
+        write_offsets(slabs, count);
+    }
 }
 
 /* Returns the end of the slab. */
@@ -176,7 +217,7 @@ static void pack_q8(const float *row, int inputs, char *panel, int column) {
     for (int first = 0; first < width; first += Q8_GROUP) {
         int count = min_int(Q8_GROUP, width - first);
         input_slab slab;
-        quantize_q8(row + first, count, false, &slab);
+        quantize_q8(row + first, count, true, &slab);
         slab.scale /= (float)rotation_size(count);
         for (int i = 0; i < count / 4; i++) slab.words[i] ^= 0x80808080;
         panel = write_column(&slab.scale, 1, panel, column);

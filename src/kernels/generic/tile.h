@@ -14,6 +14,10 @@ INLINE bool is_scaled(dot_kind kind) {
     return kind == DOT_Q16 || kind == DOT_Q8;
 }
 
+INLINE bool is_integer(dot_kind kind) {
+    return kind == DOT_I16 || is_scaled(kind);
+}
+
 enum { CACHE_LINE = 64, MAX_TILE_VECTORS = PANEL / LANES < 8 ? PANEL / LANES : 8 };
 
 /* c[rows][columns] (+)= a[rows][words] * b[words][columns]. Strides are in bytes. */
@@ -28,15 +32,23 @@ typedef struct {
     size_t ahead_step;
 } product;
 
-typedef vfloat tile_sums[TILE_ROWS][MAX_TILE_VECTORS];
+/* A kind uses one of the two. Casting one array's type instead makes gcc spill it. */
+typedef struct {
+    vfloat real[TILE_ROWS][MAX_TILE_VECTORS];
+    vint whole[TILE_ROWS][MAX_TILE_VECTORS];
+} tile_sums;
 
-INLINE vfloat dot(dot_kind kind, vfloat sum, vint a, vint b) {
+INLINE void dot(dot_kind kind, tile_sums *sums, int r, int v, vint a, vint b) {
+    if (kind == DOT_Q8)
+        sums->whole[r][v] = vec_dot_q8(sums->whole[r][v], b, a);
+    else if (is_integer(kind))
+        sums->whole[r][v] = vec_dot_i16(sums->whole[r][v], a, b);
 #ifdef TARGET_HAS_BF16
-    if (kind == DOT_BF16) return vec_dot_bf16(sum, a, b);
+    else if (kind == DOT_BF16)
+        sums->real[r][v] = vec_dot_bf16(sums->real[r][v], a, b);
 #endif
-    if (kind == DOT_Q8) return (vfloat)vec_dot_q8((vint)sum, b, a);
-    if (kind == DOT_I16 || kind == DOT_Q16) return (vfloat)vec_dot_i16((vint)sum, a, b);
-    return vec_fma((vfloat)a, (vfloat)b, sum);
+    else
+        sums->real[r][v] = vec_fma((vfloat)a, (vfloat)b, sums->real[r][v]);
 }
 
 /* Without a bf16 instruction, activations stay f32 and each word of weights is used in halves. */
@@ -50,7 +62,7 @@ INLINE bool uses_halves(dot_kind kind) {
 }
 
 INLINE void tile_step(dot_kind kind, int rows, int vectors, const char *a, size_t a_stride,
-                      const char *b, int half, tile_sums sums) {
+                      const char *b, int half, tile_sums *sums) {
     vbits columns[MAX_TILE_VECTORS];
     UNROLLED for (int v = 0; v < vectors; v++) {
         columns[v] = (vbits)vec_load(b + v * sizeof(vfloat));
@@ -59,18 +71,17 @@ INLINE void tile_step(dot_kind kind, int rows, int vectors, const char *a, size_
     UNROLLED for (int r = 0; r < rows; r++) {
         vint word = vec_splat_word(a + r * a_stride + half * sizeof(float[BLOCK / 2]));
         UNROLLED for (int v = 0; v < vectors; v++) {
-            sums[r][v] = dot(kind, sums[r][v], word, (vint)columns[v]);
+            dot(kind, sums, r, v, word, (vint)columns[v]);
         }
     }
 }
 
 INLINE void tile_write(dot_kind kind, int rows, int vectors, const product *p, bool accumulate,
-                       tile_sums sums) {
+                       tile_sums *sums) {
     UNROLLED for (int r = 0; r < rows; r++) {
         UNROLLED for (int v = 0; v < vectors; v++) {
             char *c = p->c + r * p->c_stride + v * sizeof(vfloat);
-            vfloat sum =
-                kind == DOT_I16 || is_scaled(kind) ? vec_to_float((vint)sums[r][v]) : sums[r][v];
+            vfloat sum = is_integer(kind) ? vec_to_float(sums->whole[r][v]) : sums->real[r][v];
             if (is_scaled(kind)) {
                 vfloat scale = vec_splat(((const input_slab *)p->a)[r].scale);
                 sum *= vec_load(p->b - PANEL_ROW_BYTES + v * sizeof(vfloat));
@@ -89,29 +100,64 @@ INLINE int lines_ahead(int rows, int vectors) {
     return rows == TILE_ROWS ? 1 : divide_up(vectors * (int)sizeof(vfloat), CACHE_LINE);
 }
 
-INLINE void tile(dot_kind kind, int rows, int vectors, product *p) {
-    tile_sums sums;
+INLINE void tile_start(dot_kind kind, int rows, int vectors, const product *p, int run,
+                       tile_sums *sums) {
     UNROLLED for (int r = 0; r < rows; r++) {
         vint start = {0};
-        if (kind == DOT_Q8) start = vec_splat_word(&((const input_slab *)p->a)[r].offset);
-        UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = (vfloat)start;
-    }
-    const char *b = p->b;
-    const char *a = p->a, *end = a + p->words * sizeof(int32_t);
-    do {
-        UNROLLED for (int line = 0; line < lines_ahead(rows, vectors); line++) {
-            __builtin_prefetch(p->ahead + (size_t)line * CACHE_LINE);
+        if (kind == DOT_Q8) start = vec_splat_word(((const input_slab *)p->a)[r].offsets + run);
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            sums->whole[r][v] = start;
+            sums->real[r][v] = (vfloat){0};
         }
-        p->ahead += p->ahead_step * lines_ahead(rows, vectors);
-        tile_step(kind, rows, vectors, a, p->a_stride, b, 0, sums);
-        if (uses_halves(kind)) tile_step(kind, rows, vectors, a, p->a_stride, b, 1, sums);
-        a += sizeof(int32_t);
-        b += p->b_stride;
-    } while (a < end);
+    }
+}
+
+INLINE void tile_word(dot_kind kind, int rows, int vectors, product *p, size_t word,
+                      tile_sums *sums) {
+    UNROLLED for (int line = 0; line < lines_ahead(rows, vectors); line++) {
+        __builtin_prefetch(p->ahead + (size_t)line * CACHE_LINE);
+    }
+    p->ahead += p->ahead_step * lines_ahead(rows, vectors);
+    const char *a = p->a + word * sizeof(int32_t), *b = p->b + word * p->b_stride;
+    tile_step(kind, rows, vectors, a, p->a_stride, b, 0, sums);
+    if (uses_halves(kind)) tile_step(kind, rows, vectors, a, p->a_stride, b, 1, sums);
+}
+
+INLINE void tile_sum(dot_kind kind, int rows, int vectors, product *p, tile_sums *sums) {
+#ifdef Q8_SHORT_SUMS
+    if (kind == DOT_Q8) {
+        vint totals[TILE_ROWS * TILE_VECTORS];
+        UNROLLED for (int i = 0; i < rows * vectors; i++) totals[i] = (vint){0};
+        for (int run = 0; run < p->words / Q8_RUN; run++) {
+            tile_start(kind, rows, vectors, p, run, sums);
+            UNROLLED for (int word = 0; word < Q8_RUN; word++) {
+                tile_word(kind, rows, vectors, p, (size_t)run * Q8_RUN + word, sums);
+            }
+            UNROLLED for (int i = 0; i < rows * vectors; i++) {
+                vec_add_short_sums(&totals[i], sums->whole[i / vectors][i % vectors]);
+            }
+        }
+        UNROLLED for (int i = 0; i < rows * vectors; i++) sums->whole[i / vectors][i % vectors] =
+            totals[i];
+        return;
+    }
+#endif
+    tile_start(kind, rows, vectors, p, 0, sums);
+    size_t word = 0;
+    _Pragma("GCC unroll 1") do {
+        tile_word(kind, rows, vectors, p, word, sums);
+    }
+    while (++word < (size_t)p->words)
+        ;
+}
+
+INLINE void tile(dot_kind kind, int rows, int vectors, product *p) {
+    tile_sums sums;
+    tile_sum(kind, rows, vectors, p, &sums);
     if (p->accumulate)
-        tile_write(kind, rows, vectors, p, true, sums);
+        tile_write(kind, rows, vectors, p, true, &sums);
     else
-        tile_write(kind, rows, vectors, p, false, sums);
+        tile_write(kind, rows, vectors, p, false, &sums);
 }
 
 /* Fewer rows leave registers for more columns. */

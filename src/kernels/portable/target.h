@@ -8,7 +8,7 @@
 enum {
     TILE_ROWS = 4, /* a tile's accumulators, which must fit the registers */
     TILE_VECTORS = 2,
-    Q8_PAIRS_SATURATE = 0, /* whether vec_dot_q8 sums two products in 16 bits */
+
 };
 
 typedef int16_t vshort __attribute__((vector_size(sizeof(vint))));
