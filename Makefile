@@ -2,7 +2,7 @@
 #
 #   make          builds build/felsic
 #   make run      answers a question about examples/page.png; MODEL=FOLDER_OR_ID picks the model
-#   make test     lints, then tests a -Werror build and a build with ASan and UBSan
+#   make test     lints, then tests a -Werror build, one with ASan and UBSan, and NEON under qemu
 #   make lint     clang-format, clang-tidy, ruff and mypy
 #   make parity   compares with transformers on real weights; downloads torch and models
 
@@ -17,12 +17,13 @@ BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config ca-certificates \
 	'libcurl4-openssl-dev|libcurl4-gnutls-dev' nettle-dev libedit-dev
 TEST_PACKAGES := libcmocka-dev libsimde-dev python3-venv \
 	'clang-format-14|clang-format' 'clang-tidy-14|clang-tidy'
+CROSS_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 llvm_tool = $(shell command -v $(1)-14 || echo $(1))
 
 export CMAKE_GENERATOR ?= Ninja
 CHECKED := -DFELSIC_TESTS=ON -DFELSIC_WERROR=ON --log-level=WARNING
 
-.PHONY: all run test lint test-release test-sanitized parity clean
+.PHONY: all run test lint test-release test-sanitized test-neon parity clean
 .PHONY: build-packages test-packages configure-checked
 .NOTPARALLEL:
 
@@ -41,7 +42,7 @@ run: all
 		set -x; build/felsic run "$$model" "Explain RoPE in two sentences."; \
 	fi
 
-test: lint test-release test-sanitized
+test: lint test-release test-sanitized test-neon
 
 lint: configure-checked .venv/installed
 	find app bench include src tests -name '*.[ch]' | \
@@ -66,7 +67,17 @@ test-sanitized: .venv/installed
 	cmake -S . -B build-sanitized $(CHECKED) -DFELSIC_SANITIZE=ON
 	$(call build_and_test,build-sanitized)
 
-parity: all .venv-parity/installed
+# On arm64 the two builds above have already run these kernels.
+test-neon:
+ifeq ($(shell uname -m),x86_64)
+	@sh .ci/install-packages $(CROSS_PACKAGES)
+	cmake -S tests/kernels/cross -B build-neon --log-level=WARNING
+	cmake --build build-neon --parallel $(JOBS)
+	ctest --test-dir build-neon --parallel $(JOBS) --output-on-failure --no-tests=error
+endif
+
+parity: configure-checked .venv-parity/installed
+	cmake --build build --parallel $(JOBS) --target felsic probe_api_vision
 	.venv-parity/bin/python bench/parity.py
 
 configure-checked: test-packages
@@ -92,4 +103,4 @@ endef
 	$(make_venv)
 
 clean:
-	rm -rf build build-sanitized
+	rm -rf build build-sanitized build-neon

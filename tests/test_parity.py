@@ -36,7 +36,7 @@ def images(tmp_path_factory):
     return cases.write_images(tmp_path_factory.mktemp("images"))
 
 
-@pytest.fixture(scope="module", params=["portable", "avx2", "avx512"])
+@pytest.fixture(scope="module", params=["portable", "avx2", "avxvnni", "avx512", "neon"])
 def cpu(request, build, folders):
     try:
         Felsic(build, folders("llama"), "f32", ("--cpu", request.param)).logits("a page")

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "console.h"
+#include "timings.h"
 
 static const char *const FINISH_REASONS[] = {
     [FELSIC_RUNNING] = "interrupted", [FELSIC_STOPPED] = "stop", [FELSIC_LENGTH] = "length"};
@@ -11,14 +12,16 @@ static json_object *timings_of(const runner *model, const felsic_state *state,
                                double first_token_seconds) {
     json_object *timings = must(json_object_new_object());
     put_number(timings, "load_s", model->load_seconds);
-    put_number(timings, "vision_s", state->vision_seconds);
-    put_number(timings, "prefill_s", state->prefill_seconds);
-    put_number(timings, "decode_s", state->decode_seconds);
+    put_number(timings, "vision_s", state->seconds[FELSIC_VISION]);
+    put_number(timings, "prefill_s", state->seconds[FELSIC_PREFILL]);
+    put_number(timings, "decode_s", state->seconds[FELSIC_DECODE]);
     put_number(timings, "first_token_s", first_token_seconds);
-    put_number(timings, "prefill_tps",
-               per_second(state->prompt_done - state->prompt_reused, state->prefill_seconds));
+    put_number(
+        timings, "prefill_tps",
+        per_second(state->prompt_done - state->prompt_reused, state->seconds[FELSIC_PREFILL]));
     /* The first token comes out of the prefill. */
-    put_number(timings, "decode_tps", per_second(state->token_count - 1, state->decode_seconds));
+    put_number(timings, "decode_tps",
+               per_second(state->token_count - 1, state->seconds[FELSIC_DECODE]));
     return timings;
 }
 
@@ -31,6 +34,8 @@ static json_object *result_of(const felsic_state *state, const felsic_request *r
     put_string(result, "finish_reason", FINISH_REASONS[state->finish]);
     put_integer(result, "prompt_tokens", state->prompt_tokens);
     put_integer(result, "reused_tokens", state->prompt_reused);
+    put_integer(result, "drafted_tokens", state->drafted);
+    put_integer(result, "drafts_kept", state->drafts_kept);
     put_value(result, "seed", json_object_new_uint64(request->sampling.seed));
     return result;
 }
@@ -79,5 +84,6 @@ bool print_answer(runner *model, felsic_prompt *prompt, const arguments *args,
     }
     if (!flush_output(error)) return false;
     tell_of_cut(model, &state, &request);
+    if (args->timings) print_timings(model, &state);
     return true;
 }

@@ -50,7 +50,10 @@ static const option OPTIONS[] = {
     {"--stop", "TEXT", RUN, LIST, AT(stop), 0, 0, "end before this text; may be repeated"},
     {"--ignore-eos", NULL, RUN, FLAG, AT(request.ignore_eos), 0, 0, "go on past end tokens"},
     {"--special", NULL, RUN, FLAG, AT(request.keep_special_tokens), 0, 0,
-     "print special tokens, such as DocTags"},
+     "print special tokens"},
+    {"--no-speculation", NULL, RUN, FLAG, AT(request.no_speculation), 0, 0,
+     "one token a step; the answer is the same"},
+    {"--timings", NULL, RUN | BENCH, FLAG, AT(timings), 0, 0, "show on stderr where the time went"},
     {"--against", "PRECISION", SCORE, PRECISION, AT(against), 0, 0,
      "add KL and top-1 agreement with this precision"},
     {"--logits", "OUT.npy", SCORE, TEXT, AT(logits), 0, 0, "write f32 logits, [rows, vocab]"},
@@ -63,11 +66,10 @@ static const option OPTIONS[] = {
      "q8, bf16 or f32 (default: q8)"},
     {"--threads", "N", EVERY, INTEGER, AT(options.threads), 1, 1024,
      "default: as many as the process may use"},
-    {"--cpu", "PATH", EVERY, CPU, AT(options.cpu), 0, 0,
-     "portable, avx2, avx512 or neon (default: the best)"},
+    {"--cpu", "PATH", EVERY, CPU, AT(options.cpu), 0, 0, "portable, avx2, avxvnni, avx512 or neon"},
     {"--context", "N", EVERY, INTEGER, AT(options.context), 1, INT_MAX,
      "limit a sequence's tokens (default: the model's)"},
-    {"--batch-rows", "N", EVERY, INTEGER, AT(options.batch_rows), 1, 65536,
+    {"--batch-rows", "N", EVERY, INTEGER, AT(options.batch_rows), 1, 16384,
      "rows in one forward pass (default: 512)"},
     {"--json", NULL, EVERY, FLAG, AT(json), 0, 0, "print the result as one line of JSON"},
     {"--help", NULL, EVERY, FLAG, AT(help), 0, 0, "print this help"},
@@ -78,7 +80,7 @@ _Static_assert(COUNT_OF(OPTIONS) <= 64, "arguments.given has a bit for each opti
 static const char *const SHORTENED[] = {"--image", "--help", NULL};
 static const char *const PRECISIONS[] = {
     [FELSIC_Q8] = "q8", [FELSIC_BF16] = "bf16", [FELSIC_F32] = "f32", NULL};
-static const char *const CPUS[] = {"portable", "avx2", "avx512", "neon", NULL};
+static const char *const CPUS[] = {"portable", "avx2", "avxvnni", "avx512", "neon", NULL};
 
 /* Pairs that cannot be given together. */
 static const char *const CONFLICTS[][2] = {{"--raw", "--system"}, {"--image", "--prompt-tokens"}};

@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     const char *model;
     const char *operand; /* PROMPT or TEXTFILE, or NULL */
-    bool help, json, raw;
+    bool help, json, raw, timings;
     felsic_options options;
     felsic_request request; /* only the members that were given: see requested_answer() */
     string_list images, stop;

@@ -8,6 +8,7 @@
 #include "console.h"
 #include "conversation.h"
 #include "runner.h"
+#include "timings.h"
 
 enum { WARM_UP_PROMPT_TOKENS = 16, WARM_UP_DECODE_TOKENS = 2 };
 static const char QUESTION[] = "What is the invoice total?";
@@ -20,6 +21,7 @@ typedef struct {
 /* One timed run of concurrent sequences. */
 typedef struct {
     const runner *model;
+    bool shows_timings;
     const conversation *talk; /* the prompt, or NULL for random tokens */
     int batch, prompt_tokens, decode_tokens;
     unsigned short random[3];
@@ -65,8 +67,11 @@ static bool start_lane(trial *self, lane *fresh, felsic_error *error) {
     }
     if (!fresh->prompt || !check_fit(self, error)) return false;
     /* No cap, so that a lane that got ahead during prefill keeps the batch full. */
-    felsic_request request = {
-        .sampling = {.top_p = 1, .repetition_penalty = 1}, .max_tokens = -1, .ignore_eos = true};
+    felsic_request request = {.sampling = {.top_p = 1, .repetition_penalty = 1},
+                              .max_tokens = -1,
+                              .ignore_eos = true,
+                              .no_speculation = true,
+                              .no_reuse = true};
     fresh->sequence = felsic_sequence_create(self->model->engine, error);
     return fresh->sequence &&
            felsic_sequence_start(fresh->sequence, fresh->prompt, &request, error);
@@ -78,7 +83,7 @@ static bool take_survey(const trial *self, survey *all, felsic_error *error) {
         felsic_state state = felsic_sequence_state(self->lanes[i].sequence);
         if (!check_state(&state, error)) return false;
         all->tokens += state.token_count;
-        all->vision_seconds += state.vision_seconds;
+        all->vision_seconds += state.seconds[FELSIC_VISION];
         if (state.finish != FELSIC_RUNNING) continue;
         all->running++;
         all->attended += state.prompt_tokens + state.token_count;
@@ -123,6 +128,10 @@ static bool run_trial(trial *self, felsic_error *error) {
     self->lanes = must(calloc((size_t)self->batch, sizeof *self->lanes));
     survey all;
     bool succeeded = time_prefill(self, &all, error) && time_decode(self, &all, error);
+    if (succeeded && self->shows_timings) {
+        felsic_state first = felsic_sequence_state(self->lanes[0].sequence);
+        print_timings(self->model, &first);
+    }
     for (int i = 0; i < self->batch; i++) {
         felsic_sequence_free(self->lanes[i].sequence);
         felsic_prompt_free(self->lanes[i].prompt);
@@ -180,6 +189,7 @@ bool bench_command(const arguments *args, felsic_error *error) {
     runner model = {0};
     conversation talk = {0};
     trial timed = {.model = &model,
+                   .shows_timings = args->timings,
                    .batch = args->batch,
                    .prompt_tokens = args->prompt_tokens,
                    .decode_tokens = args->decode_tokens,

@@ -30,7 +30,7 @@ typedef void felsic_progress(void *user, uint64_t done, uint64_t total);
 /* All zeros gives the defaults. */
 typedef struct {
     felsic_precision precision;
-    const char *cpu; /* "portable", "avx2" or "avx512"; NULL for the best that this CPU runs */
+    const char *cpu; /* "portable", "avx2", "avxvnni", "avx512" or "neon"; NULL for the best */
     int threads;     /* 0 for as many as affinity and the cgroup quota allow */
     int context;     /* a limit on a sequence's tokens, below the model's own; 0 for none */
     int batch_rows;  /* rows in one forward pass; 0 for 512. Results do not depend on it */
@@ -56,7 +56,10 @@ typedef struct {
     int stop_count;
     bool ignore_eos;
     bool keep_special_tokens; /* writes special tokens, such as DocTags, into the text */
-    bool prompt_logits;       /* reports the logits of every prompt row, and reuses no prefix */
+    bool prompt_logits;       /* reports the logits of every prompt row, and so reuses no prefix */
+    /* These two change only the time taken. */
+    bool no_speculation;
+    bool no_reuse; /* neither uses nor leaves prefixes and encoded images */
 } felsic_request;
 
 typedef enum {
@@ -66,21 +69,40 @@ typedef enum {
     FELSIC_FAILED,
 } felsic_finish;
 
+typedef enum { FELSIC_VISION, FELSIC_PREFILL, FELSIC_DECODE, FELSIC_STAGE_COUNT } felsic_stage;
+
+typedef enum {
+    FELSIC_MATMUL,   /* with its bias, activation and residual */
+    FELSIC_QUANTIZE, /* a matmul's input, with its norm */
+    FELSIC_ATTENTION,
+    FELSIC_KV_WRITE, /* with RoPE */
+    FELSIC_OTHER,
+    FELSIC_OPERATION_COUNT,
+} felsic_operation;
+
+typedef struct {
+    double seconds;
+    double operations; /* two for each multiply-add */
+} felsic_cost;
+
 /* Where a sequence stands. The pointers last until the next step, start or free. */
 typedef struct {
     felsic_finish finish;
-    const felsic_error *error; /* the cause, when failed */
-    int tiles_done, tile_count;
+    const felsic_error *error;  /* the cause, when failed */
+    int tiles_done, tile_count; /* without images that an earlier request had encoded */
     int prompt_done, prompt_tokens;
-    int prompt_reused;     /* of prompt_done, tokens kept from the sequence's last answer */
+    int prompt_reused;     /* of prompt_done, tokens that an earlier request had read */
     const int32_t *tokens; /* the answer so far, with its end token */
     int token_count;
-    const char *text; /* the answer so far: it only grows, and is always whole UTF-8 */
+    int drafted, drafts_kept; /* tokens guessed ahead, and those that saved a step */
+    const char *text;         /* the answer so far: it only grows, and is always whole UTF-8 */
     size_t text_length;
     const float *logits; /* [logit_rows, vocab_size] from the last step */
     int logit_rows;
-    int logit_position;                                     /* the position of their first row */
-    double vision_seconds, prefill_seconds, decode_seconds; /* in steps that it took part in */
+    int logit_position; /* the position of their first row */
+    /* Of the steps that it took part in, whole. */
+    double seconds[FELSIC_STAGE_COUNT];
+    felsic_cost costs[FELSIC_STAGE_COUNT][FELSIC_OPERATION_COUNT];
 } felsic_state;
 
 typedef struct {

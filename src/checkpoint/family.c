@@ -81,6 +81,7 @@ static const family FAMILIES[] = {
             "hidden_size": 1152, "num_attention_heads": 16, "patch_size": 32)),
         .fixed = OBJECT(TOWER_FIXED),
         .prefixes = {"model.vision_model.", "vision_model."},
+        .coarse_share = 0.34,
         .mlp_width_key = "intermediate_size",
         .block = SIGLIP_BLOCK,
     },

@@ -217,9 +217,8 @@ static bool add_tower(const walk *w) {
     vision_weights *weights = &w->model->vision;
     const char *prefix = find_prefix(w, tower->family->prefixes, patches);
 
-    /* Towards its middle, SigLIP makes a few patches into very large vectors. The choice is nearly
-     * discrete, and 8-bit noise in any layer before it changes which patches those are. */
-    int sensitive_layers = divide_up(tower->attention.layers, 2);
+    int layers = tower->attention.layers;
+    int sensitive_layers = layers - (int)(layers * tower->family->coarse_share);
     walk fine = finer(w);
     linear_layer convolution = {
         .parts = {{patches, tower->width}},
@@ -261,5 +260,6 @@ bool tensor_list_walk(checkpoint *model, weight_format format, packing_plan *pla
         reserve(&w, blocks * MATRICES_PER_BLOCK + OTHER_MATRICES, sizeof(fused_matrix));
     if (!plan->matrices || !add_decoder(&w)) return false;
     model->decoder_bytes = plan->bytes;
-    return !description->has_vision || (add_tower(&w) && add_connector(&w));
+    walk fine = finer(&w);
+    return !description->has_vision || (add_tower(&w) && add_connector(&fine));
 }

@@ -6,8 +6,11 @@
 
 static const char WHAT[] = "the engine";
 
+/* Up to this many rows, a pass takes little longer than reading the weights. Drafts fill them. */
+enum { CHEAP_ROWS = 16 };
+
 static bool allocate_parts(felsic_engine *self, felsic_error *error) {
-    const checkpoint *model = self->model;
+    const checkpoint *model = self->commons.model;
     const model_description *shape = &model->description;
     int rows = model->options.batch_rows;
     self->device = device_create(
@@ -15,7 +18,7 @@ static bool allocate_parts(felsic_engine *self, felsic_error *error) {
         max_int(stack_widest_input(&shape->decoder), vision_widest_input(&shape->vision)), error);
     return self->device && decoder_allocate(&self->decoder, model, self->device, error) &&
            (!shape->has_vision || vision_allocate(&self->vision, model, self->device, error)) &&
-           sampler_allocate(&self->sampler, shape->vocab_size, error) &&
+           sampler_allocate(&self->commons.sampler, shape->vocab_size, error) &&
            (self->spans = allocate(rows, sizeof *self->spans, WHAT, error)) &&
            (self->members = allocate(rows, sizeof *self->members, WHAT, error)) &&
            region_allocate(&self->logits, sizeof(float) * rows * shape->vocab_size, "the logits",
@@ -26,8 +29,8 @@ felsic_engine *engine_create(const checkpoint *model, const felsic_tokenizer *to
                              felsic_error *error) {
     felsic_engine *self = allocate(1, sizeof *self, WHAT, error);
     if (!self) return NULL;
-    self->model = model;
-    self->tokenizer = tokenizer;
+    self->commons.model = model;
+    self->commons.tokenizer = tokenizer;
     if (allocate_parts(self, error)) return self;
     engine_free(self);
     return NULL;
@@ -35,10 +38,12 @@ felsic_engine *engine_create(const checkpoint *model, const felsic_tokenizer *to
 
 void engine_free(felsic_engine *self) {
     if (!self) return;
+    prefix_cache_clear(&self->commons.prefixes);
+    image_cache_clear(&self->commons.images);
     region_free(&self->logits);
     free(self->members);
     free(self->spans);
-    sampler_free(&self->sampler);
+    sampler_free(&self->commons.sampler);
     vision_free(&self->vision);
     decoder_free(&self->decoder);
     device_free(self->device);
@@ -55,7 +60,7 @@ static felsic_sequence **find_link(felsic_engine *self, const felsic_sequence *s
 felsic_sequence *engine_add_sequence(felsic_engine *self, felsic_error *error) {
     felsic_sequence *sequence = allocate(1, sizeof *sequence, WHAT, error);
     if (!sequence) return NULL;
-    sequence_init(sequence, self->model, self->tokenizer);
+    sequence_init(sequence, &self->commons);
     sequence->engine = self;
     *find_link(self, NULL) = sequence;
     return sequence;
@@ -68,28 +73,59 @@ void engine_remove_sequence(felsic_sequence *sequence) {
     free(sequence);
 }
 
-static bool is_decoding(const felsic_sequence *sequence) {
-    return sequence->state.token_count > 0;
+static bool has_rows_ready(const felsic_sequence *sequence) {
+    return sequence_running(sequence) && !image_feed_needs_tile(&sequence->images);
+}
+
+static void add_rows(felsic_engine *self, ragged_batch *batch, felsic_sequence *sequence,
+                     int most) {
+    int room = min_int(most, self->commons.model->options.batch_rows - batch->rows);
+    if (room == 0) return;
+    span rows = sequence_plan(sequence, room);
+    if (rows.rows == 0) return;
+    sequence_feed(sequence, rows, &self->decoder, batch->rows);
+    self->members[batch->span_count] = sequence;
+    self->spans[batch->span_count++] = rows;
+    batch->rows += rows.rows;
 }
 
 /* Answers under way get their rows first; prompts share what is left, oldest first. */
 static ragged_batch gather_batch(felsic_engine *self) {
+    int ready = 0;
+    for (felsic_sequence *each = self->sequences; each; each = each->next)
+        ready += has_rows_ready(each);
+    int cheap_rows = min_int(CHEAP_ROWS, self->commons.model->options.batch_rows);
+    int share = max_int(1, cheap_rows / max_int(1, ready));
+
     ragged_batch batch = {.spans = self->spans};
-    for (int decoding = 1; decoding >= 0; decoding--) {
-        for (felsic_sequence *sequence = self->sequences; sequence; sequence = sequence->next) {
-            int room = self->model->options.batch_rows - batch.rows;
-            if (room == 0 || !sequence_running(sequence) || is_decoding(sequence) != decoding ||
-                sequence_needs_tile(sequence))
-                continue;
-            span rows = sequence_plan(sequence, room);
-            if (rows.rows == 0) continue;
-            sequence_feed(sequence, rows, &self->decoder, batch.rows);
-            self->members[batch.span_count] = sequence;
-            self->spans[batch.span_count++] = rows;
-            batch.rows += rows.rows;
-        }
-    }
+    for (felsic_sequence *each = self->sequences; each; each = each->next)
+        if (sequence_decoding(each)) add_rows(self, &batch, each, share);
+    for (felsic_sequence *each = self->sequences; each; each = each->next)
+        if (has_rows_ready(each) && !sequence_decoding(each))
+            add_rows(self, &batch, each, INT32_MAX);
     return batch;
+}
+
+typedef struct {
+    double seconds;
+    felsic_cost costs[FELSIC_OPERATION_COUNT];
+} step_bill;
+
+static step_bill close_bill(const felsic_engine *self, double start) {
+    step_bill bill = {.seconds = system_seconds() - start};
+    device_take_costs(self->device, bill.costs);
+    bill.costs[FELSIC_OTHER].seconds = bill.seconds;
+    for (int i = 0; i < FELSIC_OTHER; i++)
+        bill.costs[FELSIC_OTHER].seconds -= bill.costs[i].seconds;
+    return bill;
+}
+
+static void charge(felsic_state *state, felsic_stage stage, const step_bill *bill) {
+    state->seconds[stage] += bill->seconds;
+    for (int i = 0; i < FELSIC_OPERATION_COUNT; i++) {
+        state->costs[stage][i].seconds += bill->costs[i].seconds;
+        state->costs[stage][i].operations += bill->costs[i].operations;
+    }
 }
 
 static void run_batch(felsic_engine *self) {
@@ -99,31 +135,34 @@ static void run_batch(felsic_engine *self) {
     float *logits = (float *)self->logits.data;
     decoder_forward(&self->decoder, batch, logits);
     for (int i = 0; i < batch.span_count; i++) {
+        sequence_advance(self->members[i], self->spans[i], logits);
+        logits += (size_t)self->spans[i].outputs * self->commons.sampler.vocab_size;
+    }
+    step_bill bill = close_bill(self, start);
+    for (int i = 0; i < batch.span_count; i++) {
         felsic_state *state = &self->members[i]->state;
-        double *clock =
-            is_decoding(self->members[i]) ? &state->decode_seconds : &state->prefill_seconds;
-        sequence_advance(self->members[i], self->spans[i], logits, &self->sampler);
-        logits += (size_t)self->spans[i].outputs * self->sampler.vocab_size;
-        *clock += system_seconds() - start;
+        charge(state,
+               self->spans[i].position < state->prompt_tokens ? FELSIC_PREFILL : FELSIC_DECODE,
+               &bill);
     }
 }
 
 static void run_tile(const felsic_engine *self, felsic_sequence *sequence) {
     double start = system_seconds();
     sequence_encode_tile(sequence, &self->vision);
-    sequence->state.vision_seconds += system_seconds() - start;
+    step_bill bill = close_bill(self, start);
+    charge(&sequence->state, FELSIC_VISION, &bill);
 }
 
 bool engine_step(felsic_engine *self) {
     felsic_sequence *wants_tile = NULL;
     bool rows_ready = false;
-    for (felsic_sequence *sequence = self->sequences; sequence; sequence = sequence->next) {
-        sequence->state.logit_rows = 0;
-        if (!sequence_running(sequence)) continue;
-        if (!sequence_needs_tile(sequence))
+    for (felsic_sequence *each = self->sequences; each; each = each->next) {
+        each->state.logit_rows = 0;
+        if (has_rows_ready(each))
             rows_ready = true;
-        else if (!wants_tile)
-            wants_tile = sequence;
+        else if (sequence_running(each) && !wants_tile)
+            wants_tile = each;
     }
     /* Tiles and batches take turns, so that an image does not stall other answers. */
     self->tile_was_last = wants_tile && !(rows_ready && self->tile_was_last);

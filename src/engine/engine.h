@@ -5,12 +5,11 @@
 #include "engine/sequence.h"
 
 typedef struct felsic_engine {
-    const checkpoint *model;
-    const felsic_tokenizer *tokenizer;
+    sequence_commons commons;
     device *device;
     decoder decoder;
     vision_encoder vision;
-    sampler sampler;
+
     felsic_sequence *sequences; /* a list, oldest first */
     bool tile_was_last;
 

@@ -1,5 +1,6 @@
 #include "engine/prompt.h"
 
+#include <nettle/sha2.h>
 #include <stdlib.h>
 
 static const char WHAT[] = "the prompt";
@@ -106,12 +107,13 @@ static bool cut_image(const tiling_config *tiling, const felsic_image *pixels, t
                       prompt_image *image, felsic_error *error) {
     const tiling_plan *plan = &image->plan;
     size_t bytes = (size_t)plan->tile_count * tiling->tile_size * tiling->tile_size * 3;
-    size_t words = round_up(bytes, sizeof(uint64_t)) / sizeof(uint64_t);
-    uint64_t *tiles = allocate(words, sizeof *tiles, "an image's tiles", error);
-    image->tiles = (uint8_t *)tiles;
-    if (!tiles || !tiling_cut(tiling, plan, pixels, pool, image->tiles, error)) return false;
-    image->hash = mix_bits((uint64_t)plan->grid_columns << 32 | (uint64_t)plan->row_count);
-    for (size_t i = 0; i < words; i++) image->hash = mix_bits(image->hash ^ tiles[i]) + i;
+    image->tiles = allocate(bytes, 1, "an image's tiles", error);
+    if (!image->tiles || !tiling_cut(tiling, plan, pixels, pool, image->tiles, error)) return false;
+    struct sha256_ctx hash;
+    sha256_init(&hash);
+    sha256_update(&hash, sizeof *plan, (const uint8_t *)plan);
+    sha256_update(&hash, bytes, image->tiles);
+    sha256_digest(&hash, sizeof image->digest, (uint8_t *)&image->digest);
     return true;
 }
 
@@ -155,5 +157,7 @@ void prompt_keys(const felsic_prompt *self, uint64_t *keys) {
     for (const prompt_image *image = self->images; image < self->images + self->image_count;
          image++)
         for (int i = image->start; i < image->end; i++)
-            if (self->image_rows[i] >= 0) keys[i] = image->hash | 1ULL << 63;
+            if (self->image_rows[i] >= 0)
+                keys[i] = image->digest.words[self->image_rows[i] % COUNT_OF(image->digest.words)] |
+                          1ULL << 63;
 }

@@ -5,10 +5,15 @@
 #include "checkpoint/checkpoint.h"
 #include "text/tokenizer.h"
 
+/* SHA-256 of a plan and its tiles: nobody can make one image pass for another. */
+typedef struct {
+    uint64_t words[4];
+} image_digest;
+
 typedef struct {
     tiling_plan plan;
     uint8_t *tiles;
-    uint64_t hash;  /* of the plan and the tiles */
+    image_digest digest;
     int start, end; /* its rows lie between these positions, in order, perhaps among other tokens */
 } prompt_image;
 

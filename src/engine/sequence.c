@@ -5,23 +5,44 @@
 #include <string.h>
 
 static const char WHAT[] = "the sequence";
+static const felsic_state IDLE = {.finish = FELSIC_STOPPED, .text = ""};
 
-void sequence_init(felsic_sequence *self, const checkpoint *model,
-                   const felsic_tokenizer *tokenizer) {
-    *self = (felsic_sequence){.model = model, .tokenizer = tokenizer};
-    self->state = (felsic_state){.finish = FELSIC_STOPPED, .text = ""};
+void sequence_init(felsic_sequence *self, sequence_commons *commons) {
+    *self = (felsic_sequence){.commons = commons, .state = IDLE};
+}
+
+static void offer_prefix(const felsic_sequence *self, int length) {
+    if (!self->request.no_reuse)
+        prefix_cache_store(&self->commons->prefixes, self->keys, length, &self->cache);
+}
+
+/* A failed sequence's cache may hold what made it fail, so that is not offered. */
+static void stop_running(felsic_sequence *self, felsic_finish reason) {
+    if (sequence_running(self) && reason != FELSIC_FAILED) offer_prefix(self, self->position);
+    kv_cache_free(&self->cache);
+    image_feed_close(&self->images);
+    self->state.finish = reason;
+    self->state.error = reason == FELSIC_FAILED ? &self->error : NULL;
 }
 
 void sequence_release(felsic_sequence *self) {
-    kv_cache_free(&self->cache);
-    tensor_free(&self->image_rows);
+    stop_running(self, FELSIC_STOPPED);
     text_stream_free(&self->stream);
     free(self->tokens);
     free(self->keys);
 }
 
+static void finish(felsic_sequence *self, felsic_finish reason) {
+    if (!text_stream_finish(&self->stream, &self->error))
+        stop_running(self, FELSIC_FAILED);
+    else
+        stop_running(self, self->stream.stopped ? FELSIC_STOPPED : reason);
+}
+
 static void publish(felsic_sequence *self) {
     felsic_state *state = &self->state;
+    state->tiles_done = self->images.tiles_done;
+    state->tile_count = self->images.tile_count;
     state->prompt_done = min_int(self->position, state->prompt_tokens);
     state->tokens = self->tokens + state->prompt_tokens;
     state->token_count = self->length - state->prompt_tokens;
@@ -29,112 +50,78 @@ static void publish(felsic_sequence *self) {
     state->text_length = self->stream.ready;
 }
 
-void sequence_fail(felsic_sequence *self) {
-    self->state.finish = FELSIC_FAILED;
-    self->state.error = &self->error;
-    self->position = 0; /* the cache may hold what caused it */
-    kv_cache_trim(&self->cache, 0);
-    tensor_free(&self->image_rows);
+/* What is kept only to save time gives way when memory is short. */
+static bool reserve(felsic_sequence *self, int end, felsic_error *error) {
+    const attention_shape *shape = &self->commons->model->description.decoder.attention;
+    if (kv_cache_reserve(&self->cache, shape, self->position, end, error)) return true;
+    prefix_cache_clear(&self->commons->prefixes);
+    image_cache_clear(&self->commons->images);
+    return kv_cache_reserve(&self->cache, shape, self->position, end, error);
 }
 
-static void finish(felsic_sequence *self, felsic_finish reason) {
-    if (!text_stream_finish(&self->stream, &self->error))
-        sequence_fail(self);
-    else
-        self->state.finish = self->stream.stopped ? FELSIC_STOPPED : reason;
-}
-
-/* Moves past the images whose rows are all in the cache. */
-static void pass_images(felsic_sequence *self) {
-    const felsic_prompt *prompt = self->prompt;
-    while (self->image < prompt->image_count && prompt->images[self->image].end <= self->position) {
-        tensor_free(&self->image_rows);
-        self->image++;
-        self->image_tiles = 0;
-    }
-}
-
-/* Takes in the prompt's tokens, and keeps the cache as far as it already holds them. */
 static bool adopt_prompt(felsic_sequence *self, const felsic_prompt *prompt, felsic_error *error) {
-    int32_t *tokens = allocate(self->limit, sizeof *tokens, WHAT, error);
-    uint64_t *keys = allocate(self->limit, sizeof *keys, WHAT, error);
-    if (!tokens || !keys) {
-        free(tokens);
-        free(keys);
-        return false;
-    }
-    memcpy(tokens, prompt->tokens, prompt->length * sizeof *tokens);
-    prompt_keys(prompt, keys);
-    /* The last row is always run, for its logits. */
-    int most = self->request.prompt_logits ? 0 : min_int(self->position, prompt->length - 1),
-        kept = 0;
-    while (kept < most && keys[kept] == self->keys[kept]) kept++;
-
-    free(self->tokens);
-    free(self->keys);
-    self->tokens = tokens;
-    self->keys = keys;
+    const felsic_request *request = &self->request;
+    int room = self->commons->model->options.context - prompt->length;
     self->prompt = prompt;
     self->length = prompt->length;
-    self->position = kept;
-    kv_cache_trim(&self->cache, kept);
-    return true;
+    self->limit =
+        prompt->length + (request->max_tokens < 0 ? room : min_int(request->max_tokens, room));
+    free(self->tokens);
+    free(self->keys);
+    self->tokens = allocate(self->limit, sizeof *self->tokens, WHAT, error);
+    self->keys = allocate(self->limit, sizeof *self->keys, WHAT, error);
+    if (!self->tokens || !self->keys) return false;
+    memcpy(self->tokens, prompt->tokens, prompt->length * sizeof *self->tokens);
+    prompt_keys(prompt, self->keys);
+
+    /* The last row is always run, for its logits. */
+    int most = request->no_reuse || request->prompt_logits ? 0 : prompt->length - 1;
+    self->position = prefix_cache_restore(&self->commons->prefixes, self->keys, most, &self->cache);
+    return reserve(self, prompt->length, error);
 }
 
 bool sequence_start(felsic_sequence *self, const felsic_prompt *prompt,
                     const felsic_request *request, felsic_error *error) {
-    self->state = (felsic_state){.finish = FELSIC_STOPPED, .text = ""};
-    tensor_free(&self->image_rows);
-    self->image = self->image_tiles = 0;
-    if (prompt->model != self->model)
-        return failure(error, FELSIC_BAD_INPUT, "the prompt was made for another model");
+    stop_running(self, FELSIC_STOPPED);
+    self->state = IDLE;
     self->request = *request;
-    int room = self->model->options.context - prompt->length;
-    self->limit =
-        prompt->length + (request->max_tokens < 0 ? room : min_int(request->max_tokens, room));
+    if (prompt->model != self->commons->model)
+        return failure(error, FELSIC_BAD_INPUT, "the prompt was made for another model");
     if (!sampling_check(&request->sampling, error) ||
         !text_stream_reset(&self->stream, request->stop, request->stop_count, error) ||
-        !adopt_prompt(self, prompt, error))
+        !adopt_prompt(self, prompt, error)) {
+        kv_cache_free(&self->cache);
         return false;
-    if (!kv_cache_reserve(&self->cache, &self->model->description.decoder.attention, prompt->length,
-                          error))
-        return false;
-
-    pass_images(self);
+    }
+    image_feed_open(&self->images, prompt, self->position,
+                    request->no_reuse ? NULL : &self->commons->images);
+    drafter_reset(&self->drafter);
     self->state = (felsic_state){.prompt_tokens = prompt->length, .prompt_reused = self->position};
-    for (int i = self->image; i < prompt->image_count; i++)
-        self->state.tile_count += prompt->images[i].plan.tile_count;
     publish(self);
     return true;
 }
 
-bool sequence_needs_tile(const felsic_sequence *self) {
-    return self->image < self->prompt->image_count &&
-           self->image_tiles < self->prompt->images[self->image].plan.tile_count;
-}
-
 void sequence_encode_tile(felsic_sequence *self, const vision_encoder *vision) {
-    const prompt_image *image = &self->prompt->images[self->image];
-    if (self->image_tiles == 0 &&
-        !vision_begin_image(vision, &image->plan, &self->image_rows, &self->error)) {
-        sequence_fail(self);
-        return;
-    }
-    vision_encode_tile(vision, &image->plan, image->tiles, self->image_tiles++, self->image_rows);
-    self->state.tiles_done++;
+    if (!image_feed_encode_tile(&self->images, vision, &self->error))
+        stop_running(self, FELSIC_FAILED);
+    publish(self);
 }
 
 span sequence_plan(felsic_sequence *self, int room) {
-    const felsic_prompt *prompt = self->prompt;
-    int end = self->image + 1 < prompt->image_count ? prompt->images[self->image + 1].start
-                                                    : self->length;
-    span rows = {&self->cache, self->position, min_int(room, end - self->position), 0};
-    rows.outputs =
-        self->request.prompt_logits ? rows.rows : rows.position + rows.rows == self->length;
-    if (kv_cache_reserve(&self->cache, &self->model->description.decoder.attention,
-                         rows.position + rows.rows, &self->error))
-        return rows;
-    sequence_fail(self);
+    span rows = {.cache = &self->cache, .position = self->position};
+    if (sequence_decoding(self)) {
+        int most = self->request.no_speculation ? 1 : min_int(room, self->limit - self->length);
+        int drafts = drafter_guess(&self->drafter, self->tokens, self->length, most - 1);
+        self->state.drafted += drafts;
+        rows.rows = rows.outputs = 1 + drafts;
+    } else {
+        int end = min_int(self->length, image_feed_ready_until(&self->images));
+        rows.rows = min_int(room, end - self->position);
+        rows.outputs =
+            self->request.prompt_logits ? rows.rows : rows.position + rows.rows == self->length;
+    }
+    if (reserve(self, rows.position + rows.rows, &self->error)) return rows;
+    stop_running(self, FELSIC_FAILED);
     return (span){0};
 }
 
@@ -143,68 +130,93 @@ static int image_row(const felsic_sequence *self, int position) {
 }
 
 void sequence_feed(const felsic_sequence *self, span rows, const decoder *into, int first) {
-    for (int at = rows.position, end = at + rows.rows, count; at < end;
-         at += count, first += count) {
-        int row = image_row(self, at);
-        for (count = 1; at + count < end && (image_row(self, at + count) < 0) == (row < 0);)
-            count++;
+    int at = rows.position, end = at + rows.rows;
+    while (at < end) {
+        int row = image_row(self, at), count = 1;
+        while (at + count < end && (image_row(self, at + count) < 0) == (row < 0)) count++;
         if (row < 0)
             decoder_input_tokens(into, first, self->tokens + at, count);
         else
-            decoder_input_image(into, first, tensor_rows(self->image_rows, row, count));
+            decoder_input_image(into, first, tensor_rows(self->images.rows, row, count));
+        at += count;
+        first += count;
     }
 }
 
-static bool check_finite(felsic_sequence *self, size_t vocab_size) {
-    for (int row = 0; row < self->state.logit_rows; row++) {
-        const float *logits = self->state.logits + row * vocab_size;
+/* Adds the next `count` rows of logits to what the state reports, if they are finite. */
+static bool report_logits(felsic_sequence *self, int count) {
+    size_t vocab_size = self->commons->sampler.vocab_size;
+    for (felsic_state *state = &self->state; count > 0; count--, state->logit_rows++) {
+        const float *logits = state->logits + state->logit_rows * vocab_size;
         int bad = 0;
         for (size_t id = 0; id < vocab_size; id++) bad |= !isfinite(logits[id]);
-        if (bad)
-            return failure(&self->error, FELSIC_NOT_FINITE,
-                           "non-finite logits at position %d: the weights are damaged or overflow",
-                           self->state.logit_position + row);
+        if (!bad) continue;
+        error_set(&self->error, FELSIC_NOT_FINITE,
+                  "non-finite logits at position %d: the weights are damaged or overflow",
+                  state->logit_position + state->logit_rows);
+        stop_running(self, FELSIC_FAILED);
+        return false;
     }
     return true;
 }
 
 static bool is_end_token(const felsic_sequence *self, int32_t id) {
-    const model_description *model = &self->model->description;
+    const model_description *model = &self->commons->model->description;
     for (int i = 0; i < model->end_token_count && !self->request.ignore_eos; i++)
         if (model->end_tokens[i] == id) return true;
     return false;
 }
 
-static void append_token(felsic_sequence *self, int32_t id) {
+/* Samples from the last reported row. */
+static int32_t append_token(felsic_sequence *self) {
+    const sampler *chooser = &self->commons->sampler;
+    const float *logits =
+        self->state.logits + (size_t)(self->state.logit_rows - 1) * chooser->vocab_size;
+    token_history history = {self->tokens, self->state.prompt_tokens, self->length};
+    int32_t id = sampler_choose(chooser, &self->request.sampling, logits, history);
     self->tokens[self->length] = id;
     self->keys[self->length++] = (uint64_t)id;
-    token_piece piece = tokenizer_piece(self->tokenizer, id);
+    drafter_observe(&self->drafter, self->tokens, self->length);
+
+    token_piece piece = tokenizer_piece(self->commons->tokenizer, id);
     bool shown = !piece.special || self->request.keep_special_tokens;
     if (is_end_token(self, id))
         finish(self, FELSIC_STOPPED);
     else if (shown && !text_stream_push(&self->stream, piece.bytes, piece.length, &self->error))
-        sequence_fail(self);
+        stop_running(self, FELSIC_FAILED);
     else if (self->stream.stopped || self->length == self->limit)
         finish(self, FELSIC_LENGTH);
+    return id;
 }
 
-void sequence_advance(felsic_sequence *self, span rows, const float *logits,
-                      const sampler *chooser) {
-    size_t vocab_size = chooser->vocab_size;
+static void advance_prompt(felsic_sequence *self, span rows) {
     self->position += rows.rows;
-    self->state.logits = logits;
-    self->state.logit_rows = rows.outputs;
-    self->state.logit_position = self->position - rows.outputs;
-    pass_images(self);
-    if (!check_finite(self, vocab_size)) {
-        self->state.logit_rows = 0;
-        sequence_fail(self);
-    } else if (self->position == self->limit) {
+    image_feed_pass(&self->images, self->position);
+    if (!report_logits(self, rows.outputs) || self->position < self->length) return;
+    /* Whole pages only: sharing the last would make the next step copy it. */
+    offer_prefix(self, self->position / KV_PAGE * KV_PAGE);
+    if (self->length == self->limit)
         finish(self, FELSIC_LENGTH);
-    } else if (self->position == self->length) {
-        token_history history = {self->tokens, self->state.prompt_tokens, self->length};
-        const float *last = logits + (rows.outputs - 1) * vocab_size;
-        append_token(self, sampler_choose(chooser, &self->request.sampling, last, history));
+    else
+        append_token(self);
+}
+
+/* A drafted row counts only if the sampler chose its token. Later steps overwrite the rest. */
+static void advance_answer(felsic_sequence *self, span rows) {
+    for (int left = rows.rows - 1; report_logits(self, 1); left--) {
+        int32_t draft = left > 0 ? self->tokens[self->length] : -1;
+        self->position++;
+        if (append_token(self) != draft || !sequence_running(self)) return;
+        self->state.drafts_kept++;
     }
+}
+
+void sequence_advance(felsic_sequence *self, span rows, const float *logits) {
+    self->state.logits = logits;
+    self->state.logit_position = rows.position + rows.rows - rows.outputs;
+    if (sequence_decoding(self))
+        advance_answer(self, rows);
+    else
+        advance_prompt(self, rows);
     publish(self);
 }

@@ -1,40 +1,45 @@
-/* One conversation's cache, and the answer that it is giving. */
+/* One request, from its prompt to the end of its answer. */
 #ifndef FELSIC_ENGINE_SEQUENCE_H
 #define FELSIC_ENGINE_SEQUENCE_H
 
-#include "engine/prompt.h"
+#include "engine/draft.h"
+#include "engine/image_feed.h"
+#include "engine/prefix_cache.h"
 #include "engine/sampler.h"
 #include "model/decoder.h"
-#include "model/vision.h"
 #include "text/stream.h"
+
+/* What an engine's sequences share. */
+typedef struct {
+    const checkpoint *model;
+    const felsic_tokenizer *tokenizer;
+    sampler sampler;
+    prefix_cache prefixes;
+    image_cache images;
+} sequence_commons;
 
 typedef struct felsic_sequence {
     struct felsic_engine *engine;
     struct felsic_sequence *next;
-    const checkpoint *model;
-    const felsic_tokenizer *tokenizer;
+    sequence_commons *commons;
 
-    kv_cache cache;
+    kv_cache cache;  /* empty unless it is running */
     int position;    /* rows in the cache */
     int length;      /* rows known: the prompt and the answer so far */
-    int32_t *tokens; /* [length] */
-    uint64_t *keys;  /* [length], as prompt_keys gives them */
+    int limit;       /* the length at which the answer is cut */
+    int32_t *tokens; /* [limit]; drafts follow the known ones */
+    uint64_t *keys;  /* [limit], as prompt_keys gives them */
 
     const felsic_prompt *prompt;
     felsic_request request;
-    int limit; /* the length at which the answer is cut */
+    image_feed images;
+    drafter drafter;
     text_stream stream;
     felsic_state state;
     felsic_error error;
-
-    /* Only one image's rows are held at a time. */
-    int image;         /* the first that is not yet all in the cache */
-    int image_tiles;   /* how many of its tiles are encoded */
-    tensor image_rows; /* empty before its first tile */
 } felsic_sequence;
 
-void sequence_init(felsic_sequence *self, const checkpoint *model,
-                   const felsic_tokenizer *tokenizer);
+void sequence_init(felsic_sequence *self, sequence_commons *commons);
 void sequence_release(felsic_sequence *self);
 
 bool sequence_start(felsic_sequence *self, const felsic_prompt *prompt,
@@ -44,18 +49,17 @@ static inline bool sequence_running(const felsic_sequence *self) {
     return self->state.finish == FELSIC_RUNNING;
 }
 
-/* Ends the answer with the cause that `self->error` holds. */
-void sequence_fail(felsic_sequence *self);
+static inline bool sequence_decoding(const felsic_sequence *self) {
+    return sequence_running(self) && self->state.token_count > 0;
+}
 
-bool sequence_needs_tile(const felsic_sequence *self);
 void sequence_encode_tile(felsic_sequence *self, const vision_encoder *vision);
 
 /* Its next rows, at most `room`, with the cache grown to take them. No rows if it failed. */
 span sequence_plan(felsic_sequence *self, int room);
 /* Writes those rows into the batch, from row `first` on. */
 void sequence_feed(const felsic_sequence *self, span rows, const decoder *into, int first);
-/* Takes the forward pass's result, and chooses a token if the rows reached the end. */
-void sequence_advance(felsic_sequence *self, span rows, const float *logits,
-                      const sampler *chooser);
+/* Takes the forward pass's result, and chooses tokens if the rows reached the end. */
+void sequence_advance(felsic_sequence *self, span rows, const float *logits);
 
 #endif

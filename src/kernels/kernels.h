@@ -29,7 +29,7 @@ enum { QUERY_BLOCK = 24, SEGMENT_PAGES = 4, SEGMENT = SEGMENT_PAGES * KV_PAGE };
 typedef struct {
     _Alignas(64) float queries[QUERY_BLOCK][MAX_HEAD_SIZE]; /* in, zero to the padded size */
     float outputs[QUERY_BLOCK][MAX_HEAD_SIZE];              /* out */
-    float partial[QUERY_BLOCK][MAX_HEAD_SIZE];
+    float parts[QUERY_BLOCK * (MAX_HEAD_SIZE + HEAD_PADDING)];
     float scores[QUERY_BLOCK][SEGMENT];
     int visible[QUERY_BLOCK]; /* in: positions that each query sees, never decreasing */
     int count;
@@ -38,6 +38,15 @@ typedef struct {
     char *const *pages;
     size_t offset; /* of this head in each page */
 } attention_block;
+
+/* One segment's result for a query: its weighted sum, then its softmax's peak and total. */
+static inline size_t part_floats(int head_size) {
+    return round_up(head_size, HEAD_PADDING) + HEAD_PADDING;
+}
+
+static inline int segment_count(const attention_block *block) {
+    return divide_up(block->visible[block->count - 1], SEGMENT);
+}
 
 typedef struct {
     /* Writes one output's weights, padded with zeros, into a column of a panel. */
@@ -52,13 +61,17 @@ typedef struct {
 typedef struct {
     /* Both vectors are zero up to the padded size. */
     void (*store)(const float *key, const float *value, int head_size, char *head, int slot);
-    void (*attend)(attention_block *block);
+    /* Over segments `first` to `end`. With all of them and no `parts`, it gives the outputs.
+     * Threads that share a long context fill parts[segments][count][part_floats] instead, and
+     * merge_parts then gives the same bits. */
+    void (*attend)(attention_block *block, int first, int end, float *parts);
 } attention_kernels;
 
 typedef struct {
     const char *name;
     matmul_kernels matmul[WEIGHT_FORMAT_COUNT];
     attention_kernels attention[KV_FORMAT_COUNT];
+    void (*merge_parts)(attention_block *block, const float *parts);
     /* `bias` is NULL or the panel's PANEL values. */
     void (*finish)(const epilogue *how, const float *sums, const float *bias, int rows,
                    float *output, size_t stride);

@@ -1,4 +1,4 @@
-/* How weights, activations and the KV cache lie in memory. It is the same on every CPU.
+/* How weights, activations and the KV cache lie in memory.
  *
  * Everything is made of 32-bit words, since that is what a SIMD lane multiplies and sums in one
  * instruction: one f32, two bf16, two int16 or four int8. */
@@ -67,8 +67,8 @@ static inline size_t panel_bytes(weight_format format, int inputs) {
 typedef struct {
     uint32_t words[SLAB_WORDS];
     float scale;
-    /* q8 weights are stored plus 128. A sum that starts here, or each run of one, has that taken
-     * out. */
+    /* A target may store q8 weights plus a bias. A sum that starts here, or each run of one, has
+     * that taken out. */
     int32_t offsets[SLAB_WORDS / Q8_RUN];
 } input_slab;
 

@@ -6,8 +6,11 @@
 
 void fill_table_portable(kernel_table *table);
 void fill_table_avx2(kernel_table *table);
+void fill_table_avxvnni(kernel_table *table);
 void fill_table_avx512(kernel_table *table);
 void fill_table_avx512bf16(kernel_table *table);
+void fill_table_neon(kernel_table *table);
+void fill_table_neonbf16(kernel_table *table);
 
 #ifdef KERNEL_TARGET
 #define JOIN_NAMES(name, target) name##_##target

@@ -32,7 +32,7 @@ bool vision_allocate(vision_encoder *self, const checkpoint *model, device *on,
     self->sources = self->destinations + rows;
     for (int i = 0; i < patches; i++) self->patch_numbers[i] = i;
     return stack_allocate(&self->stack, on, &vision->tower, patches, error) &&
-           kv_cache_reserve(&self->cache, &self->one_layer, patches, error) &&
+           kv_cache_reserve(&self->cache, &self->one_layer, 0, patches, error) &&
            tensor_allocate(&self->patches, patches, patch_inputs(vision), error) &&
            tensor_allocate(&self->features, rows, vision->feature_width, error) &&
            tensor_allocate(&self->projected[0], rows, width, error) &&

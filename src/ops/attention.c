@@ -1,39 +1,7 @@
 /* Attention over a ragged batch in two parallel passes: write the cache, then read it. */
-#include <math.h>
 #include <string.h>
 
 #include "ops/device.h"
-
-typedef struct {
-    const attention_shape *shape;
-    ragged_batch batch;
-    tensor angles;
-    float frequencies[MAX_HEAD_SIZE / 2];
-} angle_job;
-
-static void fill_angles(void *context, int row, int thread) {
-    (void)thread;
-    const angle_job *job = context;
-    float *angles = tensor_row(job->angles, row);
-    const span *owner = job->batch.spans;
-    for (; row >= owner->rows; owner++) row -= owner->rows;
-    int half = job->shape->head_size / 2;
-    for (int i = 0; i < half; i++) {
-        float angle = (float)(owner->position + row) * job->frequencies[i];
-        angles[i] = cosf(angle);
-        angles[half + i] = sinf(angle);
-    }
-}
-
-/* In f32 throughout, as the reference rounds them. */
-void ops_rope_angles(device *self, const attention_shape *shape, ragged_batch batch,
-                     tensor angles) {
-    if (shape->rope_theta == 0) return;
-    angle_job job = {.shape = shape, .batch = batch, .angles = angles};
-    for (int i = 0; i < shape->head_size / 2; i++)
-        job.frequencies[i] = 1 / powf(shape->rope_theta, (float)(2 * i) / (float)shape->head_size);
-    device_each_row(self, batch.rows, fill_angles, &job);
-}
 
 typedef struct {
     device *device;
@@ -41,6 +9,8 @@ typedef struct {
     attention_shape shape;
     kv_layout layout;
     tensor output;
+    int shares;          /* tasks for each block of queries */
+    size_t block_floats; /* of its parts, when there are several */
 } attention_job;
 
 /* Copies one head of a row of qkv, rotated if asked, and pads it with zeros. */
@@ -131,13 +101,10 @@ static int count_blocks(const attention_job *job, const span *rows) {
     return divide_up(query_rows(job, rows) * group_size(job), QUERY_BLOCK);
 }
 
-static void attend_block(void *context, int task, int thread) {
-    const attention_job *job = context;
-    task_place place = find_task(job, count_blocks, task);
+static attention_block *load_block(const attention_job *job, task_place place, int thread) {
     const span *rows = place.span;
     int group = group_size(job), first = place.piece * QUERY_BLOCK;
     int skipped = rows->rows - query_rows(job, rows);
-
     attention_block *block = &device_scratch(job->device, thread)->attention;
     block->count = min_int(QUERY_BLOCK, query_rows(job, rows) * group - first);
     block->head_size = job->shape.head_size;
@@ -149,7 +116,34 @@ static void attend_block(void *context, int task, int thread) {
         take_head(job, place.first_row + row, head, true, block->queries[q]);
         block->visible[q] = rows->position + (job->shape.causal ? row + 1 : rows->rows);
     }
-    job->device->kernels.attention[job->shape.format].attend(block);
+    return block;
+}
+
+static float *block_parts(const attention_job *job, int block) {
+    return (float *)job->device->workspace.data + block * job->block_floats;
+}
+
+static void attend_share(void *context, int task, int thread) {
+    const attention_job *job = context;
+    int index = task / job->shares, share = task % job->shares;
+    attention_block *block = load_block(job, find_task(job, count_blocks, index), thread);
+    int segments = segment_count(block);
+    job->device->kernels.attention[job->shape.format].attend(block, segments * share / job->shares,
+                                                             segments * (share + 1) / job->shares,
+                                                             block_parts(job, index));
+}
+
+static void finish_block(void *context, int task, int thread) {
+    const attention_job *job = context;
+    const kernel_table *kernels = &job->device->kernels;
+    task_place place = find_task(job, count_blocks, task);
+    attention_block *block = load_block(job, place, thread);
+    if (job->shares > 1)
+        kernels->merge_parts(block, block_parts(job, task));
+    else
+        kernels->attention[job->shape.format].attend(block, 0, segment_count(block), NULL);
+
+    int group = group_size(job), first = place.piece * QUERY_BLOCK;
     for (int q = 0; q < block->count; q++) {
         size_t head = (size_t)place.kv_head * group + (first + q) % group;
         float *output = tensor_row(job->output, place.first_output + (first + q) / group);
@@ -158,10 +152,44 @@ static void attend_block(void *context, int task, int thread) {
     }
 }
 
+/* With too few blocks to go round, as in decoding, threads share each block's segments. */
+static void plan_shares(attention_job *job, int blocks) {
+    int segments = 0, queries = 0, threads = pool_threads(job->device->pool);
+    for (int i = 0; i < job->input.batch.span_count; i++) {
+        const span *rows = &job->input.batch.spans[i];
+        segments = max_int(segments, divide_up(rows->position + rows->rows, SEGMENT));
+        queries = max_int(queries, query_rows(job, rows) * group_size(job));
+    }
+    job->block_floats =
+        part_floats(job->shape.head_size) * min_int(queries, QUERY_BLOCK) * segments;
+    bool fits = job->block_floats * blocks * sizeof(float) <= job->device->workspace.size;
+    bool helps = threads > 1 && blocks > 0;
+    job->shares =
+        fits && helps ? min_int(segments, divide_up(TASKS_PER_THREAD * threads, blocks)) : 1;
+}
+
+static double count_multiply_adds(const attention_job *job) {
+    double pairs = 0;
+    for (int i = 0; i < job->input.batch.span_count; i++) {
+        const span *rows = &job->input.batch.spans[i];
+        double queries = query_rows(job, rows);
+        pairs +=
+            queries * (rows->position + rows->rows - (job->shape.causal ? (queries - 1) / 2 : 0));
+    }
+    return 2 * pairs * job->shape.heads * job->shape.head_size;
+}
+
 void ops_attention(device *self, const attention_input *input, tensor output) {
     const attention_shape *shape = input->shape;
-    attention_job job = {self, *input, *shape, kv_layout_of(shape->format, shape->head_size),
-                         output};
+    attention_job job = {.device = self, .input = *input, .shape = *shape, .output = output};
+    job.layout = kv_layout_of(shape->format, shape->head_size);
+    double start = system_seconds();
     pool_run(self->pool, count_tasks(&job, count_pages), store_page, &job);
-    pool_run(self->pool, count_tasks(&job, count_blocks), attend_block, &job);
+    device_charge(self, FELSIC_KV_WRITE, &start, 0);
+
+    int blocks = count_tasks(&job, count_blocks);
+    plan_shares(&job, blocks);
+    if (job.shares > 1) pool_run(self->pool, blocks * job.shares, attend_share, &job);
+    pool_run(self->pool, blocks, finish_block, &job);
+    device_charge(self, FELSIC_ATTENTION, &start, count_multiply_adds(&job));
 }

@@ -1,6 +1,9 @@
 #include "ops/device.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+enum { LEAST_WORKSPACE = 16 << 20 };
 
 device *device_create(const kernel_table *kernels, int threads, int rows, int width,
                       felsic_error *error) {
@@ -9,8 +12,9 @@ device *device_create(const kernel_table *kernels, int threads, int rows, int wi
     if (!self) return NULL;
     self->kernels = *kernels;
     self->scratch_stride = sizeof(thread_scratch) + padded_width(width) * sizeof(float);
-    size_t slabs = (size_t)rows * slab_count(WEIGHTS_F32, width);
-    if (region_allocate(&self->slabs, slabs * sizeof(input_slab), what, error) &&
+    size_t slabs = sizeof(input_slab) * rows * slab_count(WEIGHTS_F32, width);
+    size_t workspace = slabs > LEAST_WORKSPACE ? slabs : LEAST_WORKSPACE;
+    if (region_allocate(&self->workspace, workspace, what, error) &&
         region_allocate(&self->scratch, self->scratch_stride * threads, what, error))
         self->pool = pool_create(threads, error);
     if (self->pool) return self;
@@ -21,9 +25,21 @@ device *device_create(const kernel_table *kernels, int threads, int rows, int wi
 void device_free(device *self) {
     if (!self) return;
     pool_free(self->pool);
-    region_free(&self->slabs);
+    region_free(&self->workspace);
     region_free(&self->scratch);
     free(self);
+}
+
+void device_charge(device *self, felsic_operation operation, double *start, double multiply_adds) {
+    double now = system_seconds();
+    self->costs[operation].seconds += now - *start;
+    self->costs[operation].operations += 2 * multiply_adds;
+    *start = now;
+}
+
+void device_take_costs(device *self, felsic_cost costs[FELSIC_OPERATION_COUNT]) {
+    memcpy(costs, self->costs, sizeof self->costs);
+    memset(self->costs, 0, sizeof self->costs);
 }
 
 typedef struct {

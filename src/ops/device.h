@@ -3,9 +3,13 @@
 #define FELSIC_OPS_DEVICE_H
 
 #include "base/pool.h"
+#include "base/system.h"
 #include "ops/ops.h"
 
-enum { LINEAR_TASK_ROWS = 528 };
+enum {
+    TASKS_PER_THREAD = 4, /* enough to even out the threads */
+    LINEAR_TASK_ROWS = 528,
+};
 
 typedef struct {
     union {
@@ -18,9 +22,10 @@ typedef struct {
 struct device {
     kernel_table kernels;
     thread_pool *pool;
-    region slabs; /* a linear layer's prepared input */
+    region workspace; /* a linear layer's prepared input, or attention's parts */
     region scratch;
     size_t scratch_stride;
+    felsic_cost costs[FELSIC_OPERATION_COUNT];
 };
 
 static inline thread_scratch *device_scratch(const device *self, int thread) {
@@ -30,6 +35,9 @@ static inline thread_scratch *device_scratch(const device *self, int thread) {
 static inline float *tensor_row(tensor self, int row) {
     return self.data + (size_t)row * padded_width(self.width);
 }
+
+/* Books the time since `*start` to an operation, and restarts that clock. */
+void device_charge(device *self, felsic_operation operation, double *start, double multiply_adds);
 
 /* Calls `task` for each row, handing threads a few at a time. */
 void device_each_row(device *self, int rows, pool_task *task, void *context);

@@ -2,9 +2,9 @@
 #include "ops/device.h"
 
 enum {
-    ROW_UNIT = 12,        /* a multiple of every target's tile height */
-    TASKS_PER_THREAD = 4, /* enough to even out the threads */
-    STREAMING_ROWS = 32,  /* below this the time goes on reading weights */
+    ROW_UNIT = 12, /* a multiple of every target's tile height */
+
+    STREAMING_ROWS = 32, /* below this the time goes on reading weights */
 };
 
 typedef struct {
@@ -25,7 +25,7 @@ static void prepare_row(void *context, int row, int thread) {
         kernels->normalize(job->norm, values, job->input.width, normed);
         values = normed;
     }
-    input_slab *slabs = (input_slab *)job->device->slabs.data;
+    input_slab *slabs = (input_slab *)job->device->workspace.data;
     kernels->matmul[job->weights->format].prepare(values, job->input.width, slabs + row,
                                                   job->input.rows);
 }
@@ -39,7 +39,7 @@ static void multiply_panels(void *context, int task, int thread) {
     size_t share = task / job->row_tasks, panels = weights->panel_count;
     size_t end = (share + 1) * panels / job->panel_tasks;
 
-    const input_slab *slabs = (const input_slab *)job->device->slabs.data + first_row;
+    const input_slab *slabs = (const input_slab *)job->device->workspace.data + first_row;
     float *sums = device_scratch(job->device, thread)->sums[0];
     size_t bytes = panel_bytes(weights->format, weights->inputs);
     size_t columns = job->how.gated ? PANEL / 2 : PANEL;
@@ -74,6 +74,10 @@ void ops_linear(device *self, tensor input, const norm_weights *norm, const line
                       .weights = weights,
                       .how = how};
     plan_tasks(&job);
+    double start = system_seconds();
     device_each_row(self, input.rows, prepare_row, &job);
+    device_charge(self, FELSIC_QUANTIZE, &start, 0);
     pool_run(self->pool, job.row_tasks * job.panel_tasks, multiply_panels, &job);
+    device_charge(self, FELSIC_MATMUL, &start,
+                  (double)input.rows * input.width * output.width * (1 + how.gated));
 }

@@ -14,6 +14,8 @@ typedef struct device device;
 device *device_create(const kernel_table *kernels, int threads, int rows, int width,
                       felsic_error *error);
 void device_free(device *self);
+/* What the operations have cost since the last call. FELSIC_OTHER is left for the caller. */
+void device_take_costs(device *self, felsic_cost costs[FELSIC_OPERATION_COUNT]);
 
 /* Rows of f32, passed by value. Columns past `width` stay zero. */
 typedef struct {
@@ -90,10 +92,12 @@ typedef struct {
 } kv_cache;
 
 size_t kv_page_bytes(const attention_shape *shape);
-bool kv_cache_reserve(kv_cache *cache, const attention_shape *shape, int positions,
+/* Makes positions `first` to `end` writable: adds pages, and copies one that is shared. */
+bool kv_cache_reserve(kv_cache *cache, const attention_shape *shape, int first, int end,
                       felsic_error *error);
-/* Gives back the pages that the first `positions` do not need. */
-void kv_cache_trim(kv_cache *cache, int positions);
+/* Shares the pages of the first `positions`. False only if memory runs out. */
+bool kv_cache_share(kv_cache *empty, const kv_cache *source, int positions);
+int kv_cache_common_pages(const kv_cache *a, const kv_cache *b);
 void kv_cache_free(kv_cache *cache);
 
 /* Consecutive rows of a batch that continue one sequence. */

@@ -59,13 +59,28 @@ static void load_query(attention_block *block, int slot, const problem *p, int q
     block->count = slot + 1;
 }
 
+/* Runs the segments one at a time, last first, as threads might. */
+static bool parts_agree(const kernel_table *kernels, kv_format format, const problem *p,
+                        const attention_block *whole) {
+    attention_block *block = memcpy(guarded(sizeof *block), whole, sizeof *block);
+    memset(block->outputs, 0, sizeof block->outputs);
+    float *parts =
+        guarded(sizeof(float) * part_floats(p->size) * whole->count * segment_count(whole));
+    for (int index = segment_count(whole) - 1; index >= 0; index--) {
+        for (int q = 0; q < whole->count; q++) load_query(block, q, p, q, whole->visible[q]);
+        kernels->attention[format].attend(block, index, index + 1, parts);
+    }
+    kernels->merge_parts(block, parts);
+    return same_bits(block->outputs, whole->outputs, sizeof block->outputs);
+}
+
 /* The queries see ever more of the positions, so they end in different pages and segments. */
 static void check_case(const kernel_table *kernels, kv_format format, const problem *p, int count,
                        int positions) {
     attention_block *block = fill_pages(kernels, format, p->keys, p->values, positions, p->size);
     for (int q = 0; q < count; q++)
         load_query(block, q, p, q, divide_up(positions * (q + 1), count));
-    kernels->attention[format].attend(block);
+    kernels->attention[format].attend(block, 0, segment_count(block), NULL);
 
     bool close = true, same = true;
     for (int q = 0; q < count; q++) {
@@ -74,10 +89,12 @@ static void check_case(const kernel_table *kernels, kv_format format, const prob
         attention_block *alone =
             fill_pages(kernels, format, p->keys, p->values, block->visible[q], p->size);
         load_query(alone, 0, p, q, block->visible[q]);
-        kernels->attention[format].attend(alone);
-        same &= memcmp((const void *)alone->outputs[0], block->outputs[q],
-                       p->size * sizeof(float)) == 0;
+        kernels->attention[format].attend(alone, 0, segment_count(alone), NULL);
+        same &= same_bits(alone->outputs[0], block->outputs[q], p->size * sizeof(float));
     }
+    expect(parts_agree(kernels, format, p, block),
+           "attention format %d, size %d, %d x %d: merged parts differ", format, p->size, count,
+           positions);
     expect(close, "attention format %d, size %d, %d x %d: wrong", format, p->size, count,
            positions);
     expect(same, "attention format %d, size %d, %d x %d: a query alone differs", format, p->size,
@@ -98,7 +115,7 @@ static void check_non_finite(const kernel_table *kernels, kv_format format) {
         ((float *)(part == 0 ? p.queries : part == 1 ? p.keys : p.values))[9] = NAN;
         attention_block *block = fill_pages(kernels, format, p.keys, p.values, POSITIONS, SIZE);
         load_query(block, 0, &p, 0, POSITIONS);
-        kernels->attention[format].attend(block);
+        kernels->attention[format].attend(block, 0, segment_count(block), NULL);
         expect(isnan(block->outputs[0][9]), "attention format %d hides a NaN in part %d", format,
                part);
         release_all();

@@ -12,6 +12,8 @@ void expect(bool passed, const char *format, ...) __attribute__((format(printf, 
 void *guarded(size_t bytes);
 void release_all(void);
 
+bool same_bits(const void *a, const void *b, size_t bytes);
+
 /* Seeded, roughly normal. */
 float random_normal(void);
 /* [rows][padded_width(width)], zero past `width`. */

@@ -7,8 +7,8 @@
 #include "check.h"
 #include "kernels/targets.h"
 
-void fill_table_emulated(kernel_table *table);
-void fill_table_emulatedbf16(kernel_table *table);
+void fill_table_simde_avxvnni(kernel_table *table);
+void fill_table_simde_avx512bf16(kernel_table *table);
 
 enum { GUARD_BYTES = 256, GUARD = 0xa5, MAX_ALLOCATIONS = 1024, MAX_REPORTS = 40 };
 
@@ -51,6 +51,10 @@ void release_all(void) {
     expect(intact, "a write outside a buffer");
 }
 
+bool same_bits(const void *a, const void *b, size_t bytes) {
+    return memcmp(a, b, bytes) == 0;
+}
+
 float random_normal(void) {
     uint64_t bits = mix_bits(++random_state);
     int sum = 0;
@@ -75,7 +79,7 @@ static void check_table(const kernel_table *kernels, const char *label) {
 }
 
 int main(int argc, char **argv) {
-    static const char *const names[] = {"portable", "avx2", "avx512"};
+    static const char *const names[] = {"portable", "avx2", "avxvnni", "avx512", "neon"};
     bool timing = argc > 1 && strcmp(argv[1], "--time") == 0;
     kernel_table kernels;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -88,10 +92,10 @@ int main(int argc, char **argv) {
             check_table(&kernels, names[i]);
     }
     if (timing) return 0;
-#ifdef WITH_EMULATED_AVX512
-    fill_table_emulated(&kernels);
-    check_table(&kernels, "avx512, emulated");
-    fill_table_emulatedbf16(&kernels);
+#ifdef WITH_SIMDE
+    fill_table_simde_avxvnni(&kernels);
+    check_table(&kernels, "avxvnni, emulated");
+    fill_table_simde_avx512bf16(&kernels);
     check_table(&kernels, "avx512 with bf16, emulated");
 #endif
     printf("%d passed, %d failed\n", passed_checks, failed_checks);

@@ -56,7 +56,7 @@ static void compare(const kernel_table *kernels, weight_format format, const flo
             double allowed = spread * NOISE[format] * length * sqrt(exact_dot(w, w, inputs));
             close &= fabs(sums[column] - exact_dot(a, w, inputs)) <= allowed;
         }
-        same &= memcmp((const void *)multiply(p, row, 1), sums, sizeof(float[PANEL])) == 0;
+        same &= same_bits(multiply(p, row, 1), sums, sizeof(float[PANEL]));
     }
     expect(close, "matmul format %d, %s, %d rows of %d: wrong sums", format, what, rows, inputs);
     expect(same, "matmul format %d, %s, %d rows of %d: a row alone differs", format, what, rows,

@@ -14,7 +14,8 @@ static void time_matmul(const kernel_table *kernels, weight_format format, int r
                                       random_rows(rows, INPUTS, 1), rows, INPUTS);
     float *sums = guarded(sizeof(float[PANEL]) * rows);
     double best = INFINITY;
-    for (double now = system_seconds(), end = now + SECONDS; now < end; now = system_seconds()) {
+    double end = system_seconds() + SECONDS, now;
+    while ((now = system_seconds()) < end) {
         kernels->matmul[format].multiply(p.slabs, rows, rows, p.panel, INPUTS, sums);
         best = fmin(best, system_seconds() - now);
     }
@@ -29,12 +30,13 @@ static void time_attention(const kernel_table *kernels, kv_format format, int si
     block->count = count;
     block->scale = 0.1F;
     double best = INFINITY;
-    for (double now = system_seconds(), end = now + SECONDS; now < end; now = system_seconds()) {
+    double end = system_seconds() + SECONDS, now;
+    while ((now = system_seconds()) < end) {
         for (int q = 0; q < count; q++) {
             memcpy(block->queries[q], keys, padded_width(size) * sizeof(float));
             block->visible[q] = POSITIONS;
         }
-        kernels->attention[format].attend(block);
+        kernels->attention[format].attend(block, 0, segment_count(block), NULL);
         best = fmin(best, system_seconds() - now);
     }
     printf(" %7.1f", 4e-9 * count * POSITIONS * size / best);

@@ -1,19 +1,8 @@
 /* probe_api_vision FOLDER IMAGE OUT_FEATURES OUT_ROWS [PRECISION]
  * Writes, as raw f32, the projector's input for every tile, and the image's packed rows. */
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "api/model.h"
 #include "engine/engine.h"
-
-static felsic_error error;
-
-static void require(bool condition) {
-    if (condition) return;
-    fprintf(stderr, "%s\n", error.message);
-    exit(1);
-}
+#include "probe.h"
 
 static void write_rows(device *on, tensor rows, FILE *file) {
     size_t count = (size_t)rows.rows * rows.width;
@@ -24,28 +13,14 @@ static void write_rows(device *on, tensor rows, FILE *file) {
     free(values);
 }
 
-static felsic_prompt *image_prompt(const felsic_model *model, const char *path) {
-    mapped_file file;
-    require(file_map(path, &file, &error));
-    felsic_image *image = felsic_image_decode(file.data, file.size, path, &error);
-    require(image);
-    felsic_prompt *prompt =
-        felsic_prompt_raw(model, "<image>", strlen("<image>"), &image, 1, &error);
-    require(prompt);
-    felsic_image_free(image);
-    file_unmap(&file);
-    return prompt;
-}
-
 int main(int argc, char **argv) {
     if (argc < 5) return 2;
-    const char *name = argc > 5 ? argv[5] : "f32";
-    felsic_options options = {.precision = !strcmp(name, "q8")     ? FELSIC_Q8
-                                           : !strcmp(name, "bf16") ? FELSIC_BF16
-                                                                   : FELSIC_F32};
-    felsic_model *model = felsic_model_open(argv[1], &options, &error);
-    require(model);
-    felsic_prompt *prompt = image_prompt(model, argv[2]);
+    felsic_model *model = open_model(argv[1], argc > 5 ? argv[5] : "f32", 0);
+    felsic_image *pixels = read_image(argv[2]);
+    felsic_prompt *prompt =
+        felsic_prompt_raw(model, "<image>", strlen("<image>"), &pixels, 1, &error);
+    require(prompt);
+    felsic_image_free(pixels);
     felsic_engine *engine = felsic_engine_create(model, &error);
     FILE *features = fopen(argv[3], "wb"), *packed = fopen(argv[4], "wb");
     require(engine && features && packed);

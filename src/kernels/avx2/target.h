@@ -1,26 +1,38 @@
-/* AVX2 with FMA. portable/target.h says what each primitive means. */
+/* AVX2 with FMA, and with AVX-VNNI when built for it. portable/target.h says what each primitive
+ * means. */
 #ifndef FELSIC_KERNELS_TARGET_H
 #define FELSIC_KERNELS_TARGET_H
 
-#include <immintrin.h>
+#include "kernels/x86.h"
 
 #define LANES 8
 #include "kernels/generic/vector_types.h"
 
-enum { TILE_ROWS = 6, TILE_VECTORS = 2 };
+enum { TILE_ROWS = 6, TILE_VECTORS = 2, Q8_WEIGHT_BIAS = 128 };
 
 INLINE vfloat vec_fma(vfloat a, vfloat b, vfloat c) {
-    return _mm256_fmadd_ps(a, b, c);
+    return INTRINSIC(mm256_fmadd_ps)(a, b, c);
 }
 
 INLINE vfloat vec_max(vfloat a, vfloat b) {
-    return _mm256_max_ps(a, b);
+    return INTRINSIC(mm256_max_ps)(a, b);
 }
 
 INLINE vint vec_round(vfloat a) {
-    return (vint)_mm256_cvtps_epi32(a);
+    return (vint)INTRINSIC(mm256_cvtps_epi32)(a);
 }
 
+#ifdef TARGET_HAS_VNNI
+INLINE vint vec_dot_i16(vint sum, vint a, vint b) {
+    ACCUMULATE("%{vex%} vpdpwssd", mm256_dpwssd_epi32, sum, a, b);
+    return sum;
+}
+
+INLINE vint vec_dot_q8(vint sum, vint weights, vint inputs) {
+    ACCUMULATE("%{vex%} vpdpbusd", mm256_dpbusd_epi32, sum, weights, inputs);
+    return sum;
+}
+#else
 /* Left to themselves, compilers hoist a tile's products above their sums and spill. */
 INLINE vint vec_dot_i16(vint sum, vint a, vint b) {
     vint product;
@@ -51,5 +63,6 @@ INLINE void vec_add_short_sums(vint *total, vint sums) {
             : "+m"(*total), "+x"(sums)
             : "xm"(ones));
 }
+#endif
 
 #endif

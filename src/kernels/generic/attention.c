@@ -117,18 +117,6 @@ INLINE softmax_part weigh_scores(kv_format format, const segment *keys, float pe
     return (softmax_part){peak, vec_sum(low_total + high_total)};
 }
 
-static void merge(softmax_part *whole, float *output, softmax_part part, const float *partial,
-                  int count) {
-    bool rises = part.peak > whole->peak;
-    float shrink = vec_exp2(vec_splat(-fabsf(part.peak - whole->peak)), true)[0];
-    float old = rises ? shrink : 1, new = rises ? 1 : shrink;
-    whole->peak = rises ? part.peak : whole->peak;
-    whole->total = whole->total * old + part.total * new;
-    for (int i = 0; i < count; i += LANES)
-        vec_store(output + i,
-                  vec_fma(vec_load(output + i), vec_splat(old), vec_load(partial + i) * new));
-}
-
 /* The queries from `first` on, against one segment's keys and then its values. */
 INLINE void score_segment(dot_kind kind, attention_block *block, const segment *keys, int first) {
     for (int page = 0; page < keys->page_count; page++) {
@@ -149,15 +137,16 @@ INLINE void score_segment(dot_kind kind, attention_block *block, const segment *
     }
 }
 
-INLINE void sum_segment(dot_kind kind, attention_block *block, const segment *keys, int first) {
+INLINE void sum_segment(dot_kind kind, attention_block *block, const segment *keys, int first,
+                        float *parts) {
     for (int page = 0; page < keys->page_count; page++) {
         product sums = {
             .a = (const char *)(block->scores[first] + (size_t)page * KV_PAGE),
             .b = keys->pages[page] + keys->layout.values,
-            .c = (char *)block->partial[first],
+            .c = (char *)(parts + first * part_floats(block->head_size)),
             .a_stride = sizeof block->scores[0],
             .b_stride = keys->layout.padded_size * sizeof(int32_t),
-            .c_stride = sizeof block->partial[0],
+            .c_stride = part_floats(block->head_size) * sizeof(float),
             .words = keys->layout.value_words,
             .accumulate = page > 0,
             .ahead =
@@ -167,53 +156,113 @@ INLINE void sum_segment(dot_kind kind, attention_block *block, const segment *ke
     }
 }
 
-INLINE void attend(kv_format format, dot_kind kind, attention_block *block) {
-    segment keys = {.layout = kv_layout_of(format, block->head_size)};
-    int size = (int)round_up(block->head_size, LANES);
-    float scales[QUERY_BLOCK];
-    softmax_part wholes[QUERY_BLOCK], parts[QUERY_BLOCK];
+static int vector_size(const attention_block *block) {
+    return (int)round_up(block->head_size, LANES);
+}
+
+/* Queries before this one end before the segment. */
+static int first_query(const attention_block *block, int index) {
+    int first = 0;
+    while (block->visible[first] <= index * SEGMENT) first++;
+    return first;
+}
+
+static void prepare_queries(kv_format format, attention_block *block, float *scales) {
     for (int q = 0; q < block->count; q++) {
         scales[q] = block->scale * LOG2_E;
         if (format == KV_I16)
-            scales[q] *= quantize_by_length(block->queries[q], size, block->queries[q]);
-        wholes[q] = (softmax_part){-INFINITY, 0};
-        memset(block->outputs[q], 0, size * sizeof(float));
+            scales[q] *=
+                quantize_by_length(block->queries[q], vector_size(block), block->queries[q]);
     }
+}
 
-    int page_count = divide_up(block->visible[block->count - 1], KV_PAGE), first = 0;
-    for (int page = 0; page < page_count; page += SEGMENT_PAGES) {
-        keys.page_count = min_int(SEGMENT_PAGES, page_count - page);
-        for (int i = 0; i <= SEGMENT_PAGES; i++)
-            keys.pages[i] = block->pages[min_int(page + i, page_count - 1)] + block->offset;
-        while (block->visible[first] <= page * KV_PAGE) first++;
+INLINE void attend_segment(kv_format format, attention_block *block, const float *scales, int index,
+                           float *parts) {
+    dot_kind kind = format == KV_I16 ? DOT_I16 : DOT_F32;
+    int page = index * SEGMENT_PAGES, first = first_query(block, index);
+    int page_count = divide_up(block->visible[block->count - 1], KV_PAGE);
+    segment keys = {.page_count = min_int(SEGMENT_PAGES, page_count - page),
+                    .layout = kv_layout_of(format, block->head_size)};
+    for (int i = 0; i <= SEGMENT_PAGES; i++)
+        keys.pages[i] = block->pages[min_int(page + i, page_count - 1)] + block->offset;
 
-        score_segment(kind, block, &keys, first);
-        for (int q = first; q < block->count; q++) {
-            int visible = block->visible[q] - page * KV_PAGE;
-            parts[q].peak = scale_scores(format, &keys, scales[q], visible, block->scores[q]);
+    float peaks[QUERY_BLOCK];
+    score_segment(kind, block, &keys, first);
+    for (int q = first; q < block->count; q++)
+        peaks[q] = scale_scores(format, &keys, scales[q], block->visible[q] - index * SEGMENT,
+                                block->scores[q]);
+    for (int q = first; q < block->count; q++) {
+        softmax_part part = weigh_scores(format, &keys, peaks[q], block->scores[q]);
+        memcpy(parts + q * part_floats(block->head_size) + keys.layout.padded_size, &part,
+               sizeof part);
+    }
+    sum_segment(kind, block, &keys, first, parts);
+}
+
+static void merge_segment(attention_block *block, int index, const float *parts,
+                          softmax_part *wholes) {
+    for (int q = first_query(block, index); q < block->count; q++) {
+        const float *sums = parts + q * part_floats(block->head_size);
+        float *output = block->outputs[q];
+        softmax_part part, *whole = &wholes[q];
+        memcpy(&part, sums + round_up(block->head_size, HEAD_PADDING), sizeof part);
+        if (index == 0) {
+            *whole = part;
+            memcpy(output, sums, vector_size(block) * sizeof(float));
+            continue;
         }
-        for (int q = first; q < block->count; q++)
-            parts[q] = weigh_scores(format, &keys, parts[q].peak, block->scores[q]);
-        sum_segment(kind, block, &keys, first);
-        for (int q = first; q < block->count; q++)
-            merge(&wholes[q], block->outputs[q], parts[q], block->partial[q], size);
+        bool rises = part.peak > whole->peak;
+        float shrink = vec_exp2(vec_splat(-fabsf(part.peak - whole->peak)), true)[0];
+        float old = rises ? shrink : 1, new = rises ? 1 : shrink;
+        *whole =
+            (softmax_part){rises ? part.peak : whole->peak, whole->total * old + part.total * new};
+        for (int i = 0; i < vector_size(block); i += LANES)
+            vec_store(output + i,
+                      vec_fma(vec_load(output + i), vec_splat(old), vec_load(sums + i) * new));
     }
+}
 
+static void divide_by_totals(attention_block *block, const softmax_part *wholes) {
     for (int q = 0; q < block->count; q++)
-        for (int i = 0; i < size; i += LANES)
+        for (int i = 0; i < vector_size(block); i += LANES)
             vec_store(block->outputs[q] + i,
                       vec_load(block->outputs[q] + i) * (1 / wholes[q].total));
 }
 
-static void attend_f32(attention_block *block) {
-    attend(KV_F32, DOT_F32, block);
+static size_t segment_floats(const attention_block *block) {
+    return block->count * part_floats(block->head_size);
 }
 
-static void attend_i16(attention_block *block) {
-    attend(KV_I16, DOT_I16, block);
+/* Without `parts`, each segment is merged as soon as it is done. */
+INLINE void attend(kv_format format, attention_block *block, int first, int end, float *parts) {
+    float scales[QUERY_BLOCK];
+    softmax_part wholes[QUERY_BLOCK] = {0};
+    prepare_queries(format, block, scales);
+    for (int index = first; index < end; index++) {
+        attend_segment(format, block, scales, index,
+                       parts ? parts + index * segment_floats(block) : block->parts);
+        if (!parts) merge_segment(block, index, block->parts, wholes);
+    }
+    if (!parts) divide_by_totals(block, wholes);
+}
+
+static void attend_f32(attention_block *block, int first, int end, float *parts) {
+    attend(KV_F32, block, first, end, parts);
+}
+
+static void attend_i16(attention_block *block, int first, int end, float *parts) {
+    attend(KV_I16, block, first, end, parts);
+}
+
+static void merge_parts(attention_block *block, const float *parts) {
+    softmax_part wholes[QUERY_BLOCK] = {0};
+    for (int index = 0; index < segment_count(block); index++)
+        merge_segment(block, index, parts + index * segment_floats(block), wholes);
+    divide_by_totals(block, wholes);
 }
 
 void PER_TARGET(fill_attention)(kernel_table *table) {
     table->attention[KV_F32] = (attention_kernels){store_f32, attend_f32};
     table->attention[KV_I16] = (attention_kernels){store_i16, attend_i16};
+    table->merge_parts = merge_parts;
 }

@@ -13,7 +13,7 @@ INLINE void multiply(weight_format format, dot_kind kind, const input_slab *slab
         product slab = {
             .a = (const char *)slabs,
             .b = weights,
-            .c = (char *)sums,
+            .c = (void *)sums,
             .a_stride = sizeof(input_slab),
             .b_stride = PANEL_ROW_BYTES,
             .c_stride = sizeof(float[PANEL]),

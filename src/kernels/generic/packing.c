@@ -89,7 +89,8 @@ INLINE void write_offsets(input_slab *slab, int count) {
             low += (uint32_t)offsets[lane];
             high += (uint32_t)offsets[lane] >> 16;
         }
-        slab->offsets[run] = (int32_t)(((0 - low * 128) & 0xffff) | (0 - high * 128) << 16);
+        slab->offsets[run] =
+            (int32_t)(((0 - low * Q8_WEIGHT_BIAS) & 0xffff) | (0 - high * Q8_WEIGHT_BIAS) << 16);
     }
 }
 #else
@@ -99,7 +100,7 @@ INLINE void write_offsets(input_slab *slab, int count) {
     vint sums = {0};
     for (int i = 0; i < count / 4; i += LANES)
         sums = vec_dot_q8(sums, (vint){0} + 0x01010101, (vint)vec_load(slab->words + i));
-    slab->offsets[0] = -128 * (int32_t)vec_sum(vec_to_float(sums));
+    slab->offsets[0] = -Q8_WEIGHT_BIAS * (int32_t)vec_sum(vec_to_float(sums));
 }
 #endif
 
@@ -219,7 +220,7 @@ static void pack_q8(const float *row, int inputs, char *panel, int column) {
         input_slab slab;
         quantize_q8(row + first, count, true, &slab);
         slab.scale /= (float)rotation_size(count);
-        for (int i = 0; i < count / 4; i++) slab.words[i] ^= 0x80808080;
+        for (int i = 0; i < count / 4; i++) slab.words[i] ^= Q8_WEIGHT_BIAS * 0x01010101U;
         panel = write_column(&slab.scale, 1, panel, column);
         panel = write_column(slab.words, count / 4, panel, column);
     }

@@ -8,6 +8,7 @@
 enum {
     TILE_ROWS = 4, /* a tile's accumulators, which must fit the registers */
     TILE_VECTORS = 2,
+    Q8_WEIGHT_BIAS = 128, /* added to stored weights, where vec_dot_q8 takes them unsigned */
 
 };
 
@@ -19,7 +20,7 @@ INLINE vfloat vec_fma(vfloat a, vfloat b, vfloat c) {
     return a * b + c;
 }
 
-/* Gives b where either is a NaN. */
+/* Gives a NaN where b is one. */
 INLINE vfloat vec_max(vfloat a, vfloat b) {
     vint greater = a > b;
     return (vfloat)(((vint)a & greater) | ((vint)b & ~greater));
@@ -40,7 +41,7 @@ INLINE vint vec_dot_i16(vint sum, vint a, vint b) {
     return sum + low_half(a) * low_half(b) + (a >> 16) * (b >> 16);
 }
 
-/* Adds to each lane the products of its four unsigned weights and four signed inputs. */
+/* Adds to each lane the products of its four weights and four signed inputs. */
 INLINE vint vec_dot_q8(vint sum, vint weights, vint inputs) {
     vint even = (vint)((vshort)((vushort)weights & 255) * ((vshort)((vushort)inputs << 8) >> 8));
     vint odd = (vint)((vshort)((vushort)weights >> 8) * ((vshort)inputs >> 8));

@@ -1,6 +1,6 @@
-/* The few AVX-512 instructions that avx512/target.h uses, from SIMDe. */
-#ifndef FELSIC_TESTS_KERNELS_EMULATED_AVX512_H
-#define FELSIC_TESTS_KERNELS_EMULATED_AVX512_H
+/* The few instructions that the VNNI targets use, from SIMDe. See kernels/x86.h. */
+#ifndef FELSIC_TESTS_KERNELS_EMULATED_X86_H
+#define FELSIC_TESTS_KERNELS_EMULATED_X86_H
 
 #include <simde/x86/avx512/dpbf16.h>
 #include <simde/x86/avx512/dpbusd.h>
@@ -17,16 +17,18 @@
         memcpy(&total, sum, sizeof total);                                                     \
         memcpy(&a, first, sizeof a);                                                           \
         memcpy(&b, second, sizeof b);                                                          \
-        total = simde_mm512_##name(total, a, b);                                               \
+        total = simde_##name(total, a, b);                                                     \
         memcpy(sum, &total, sizeof total);                                                     \
     }
 
-EMULATED(dpbusd_epi32, simde__m512i, simde__m512i)
-EMULATED(dpwssd_epi32, simde__m512i, simde__m512i)
-EMULATED(dpbf16_ps, simde__m512, simde__m512bh)
+EMULATED(mm256_dpbusd_epi32, simde__m256i, simde__m256i)
+EMULATED(mm256_dpwssd_epi32, simde__m256i, simde__m256i)
+EMULATED(mm512_dpbusd_epi32, simde__m512i, simde__m512i)
+EMULATED(mm512_dpwssd_epi32, simde__m512i, simde__m512i)
+EMULATED(mm512_dpbf16_ps, simde__m512, simde__m512bh)
 
 #define ACCUMULATE(instruction, intrinsic, sum, a, b) emulate_##intrinsic(&(sum), &(a), &(b))
-#define INTRINSIC(name) simde_mm512_##name
+#define INTRINSIC(name) simde_##name
 
 /* SIMDe has only the half-width conversion. */
 static inline simde__m512i simde_mm512_cvtps_epi32(simde__m512 a) {

@@ -1,0 +1,30 @@
+/* Gets a prompt's images encoded as prefill reaches them, holding one image's rows at a time. */
+#ifndef FELSIC_ENGINE_IMAGE_FEED_H
+#define FELSIC_ENGINE_IMAGE_FEED_H
+
+#include "engine/image_cache.h"
+#include "model/vision.h"
+
+typedef struct {
+    image_cache *cache;                /* or NULL */
+    const prompt_image *current, *end; /* those whose rows are not yet all read */
+    int current_tiles;                 /* how many of its tiles are encoded */
+    tensor rows;                       /* empty before its first tile */
+    int tiles_done, tile_count;
+} image_feed;
+
+/* Starts at the first image that ends after `position`. Needs image_feed_close. */
+void image_feed_open(image_feed *self, const felsic_prompt *prompt, int position,
+                     image_cache *cache);
+/* Does not look at the prompt, which may be gone. */
+void image_feed_close(image_feed *self);
+
+bool image_feed_needs_tile(const image_feed *self);
+bool image_feed_encode_tile(image_feed *self, const vision_encoder *vision, felsic_error *error);
+
+/* Where prefill must pause for the next image to be encoded. */
+int image_feed_ready_until(const image_feed *self);
+/* Moves on from the current image if it ends by `position`. */
+void image_feed_pass(image_feed *self, int position);
+
+#endif

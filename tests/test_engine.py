@@ -1,0 +1,136 @@
+"""Batch mates, threads, reuse and speculation change the time taken, and not one bit of a logit."""
+
+import functools
+import json
+import subprocess
+
+import pytest
+from PIL import Image
+from reference import cases
+from reference.checkpoints import write_checkpoint
+
+PAGE = "".join(f"Row {n} of the table holds {n * 37 % 101} items. " for n in range(40))
+QUESTIONS = "What is the total?", "Who pays, and when?", "List the rows."
+PRECISIONS = "q8", "f32"
+
+
+def repeat_itself(checkpoint):
+    """Weakens the layers under a tied head, so that answers mostly repeat and sometimes do not."""
+    checkpoint.config["residual_multiplier"] = 0.15
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    return functools.cache(
+        lambda name, edit: write_checkpoint(name, tmp_path_factory.mktemp(name), edit)
+    )
+
+
+@pytest.fixture(scope="module")
+def images(tmp_path_factory):
+    return [str(path) for path in cases.write_images(tmp_path_factory.mktemp("images")).values()]
+
+
+@pytest.fixture
+def run(build, folders):
+    """Runs rounds of requests, and checks each against the same request alone and unassisted."""
+
+    def probe(folder, precision, threads, rounds):
+        command = [build / "probe_api_engine", folder, precision, str(threads)]
+        lines = subprocess.check_output(command, input=json.dumps(rounds), text=True).splitlines()
+        return [json.loads(line) for line in lines]
+
+    def checked(name, rounds, precision="q8", threads=2, edit=None):
+        rounds = [[{"max_tokens": 12} | request for request in each] for each in rounds]
+        requests = [request for each in rounds for request in each]
+        alone = [[request | {"plain": 1, "fresh": 1, "steps": 0}] for request in requests]
+        expected = probe(folders(name, edit), precision, 1, alone)
+        results = probe(folders(name, edit), precision, threads, rounds)
+        for request, result, lone in zip(requests, results, expected, strict=True):
+            assert (lone["reused"], lone["drafted"]) == (0, 0)
+            assert len(lone["tokens"]) == request["max_tokens"]
+            if "steps" not in request:
+                assert (result["logits"], result["tokens"]) == (lone["logits"], lone["tokens"])
+        return results
+
+    return checked
+
+
+@pytest.mark.parametrize("precision", ["q8", "bf16", "f32"])
+def test_batch_mates(run, images, precision):
+    texts = [{"text": PAGE[:end], "max_tokens": 3 + end % 17} for end in range(1, 1300, 67)]
+    pictures = [{"text": "See <image> and <image>.", "images": images[:2]}]
+    run("vision", [texts[:3] + pictures + texts[3:]], precision)
+
+
+@pytest.mark.parametrize("threads", [3, 5, 16, 64])
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_threads_that_share_a_long_context(run, precision, threads):
+    [result] = run("llama", [[{"text": PAGE * 2, "max_tokens": 4}]], precision, threads)
+    assert result["prompt"] > 4 * 256
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_later_requests_reuse_a_shared_beginning(run, precision):
+    first, second, third = ({"text": PAGE + question} for question in QUESTIONS)
+    edited = {"text": PAGE[:500] + "!" + PAGE[500:]}
+    results = run("granite", [[first], [second, third], [edited], [first]], precision)
+    assert results[0]["reused"] == 0
+    assert all(0 < result["prompt"] - result["reused"] < 20 for result in results[1:3])
+    assert 100 < results[3]["reused"] < results[3]["prompt"] / 2
+    assert results[4]["reused"] == results[4]["prompt"] - 1
+
+
+def test_an_abandoned_request_leaves_what_it_read(run):
+    results = run("granite", [[{"text": PAGE * 2, "steps": 1}], [{"text": PAGE * 2}]])
+    assert results[1]["reused"] == 512
+
+
+def test_more_prompts_than_the_cache_holds(run):
+    prompts = [[{"text": f"{n} is the number", "max_tokens": 1}] for n in range(100, 170)]
+    results = run("granite", prompts + [prompts[-1], prompts[0]])
+    assert results[-2]["reused"] == results[-2]["prompt"] - 1
+    assert results[-1]["reused"] < results[-1]["prompt"] - 1
+
+
+@pytest.mark.parametrize("name", ["vision", "idefics3"])
+def test_an_image_is_encoded_once_and_known_by_its_content(run, images, tmp_path, name):
+    with Image.open(images[0]) as image:
+        image.save(copy := tmp_path / "copy.tiff")
+        image.paste((255, 0, 255), (20, 20, 26, 26))
+        image.save(marked := tmp_path / "marked.png")
+
+    def ask(text, *files):
+        return [{"text": text, "images": [str(file) for file in files]}]
+
+    first, again, moved, changed, both = run(
+        name,
+        [
+            ask("<image> What?", images[0]),
+            ask("<image> Who?", copy),
+            ask("Now see <image> What?", images[0]),
+            ask("<image> What?", marked),
+            ask("<image> and <image><image>", marked, images[0], images[0]),
+        ],
+    )
+    assert first["tiles"] > 1 and changed["tiles"] == first["tiles"]
+    assert again["tiles"] == moved["tiles"] == both["tiles"] == 0
+    assert again["prompt"] - again["reused"] < 5 and moved["reused"] == 0
+    assert changed["logits"] != first["logits"]
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_speculation_when_greedy_and_when_sampling(run, precision):
+    requests = [
+        {"text": PAGE[:300], "max_tokens": 150, "temperature": temperature, "seed": seed}
+        for seed, temperature in enumerate([0, 0.02, 0.05, 0.1, 0.2, 0.4])
+    ]
+    rounds = [[request] for request in requests] + [requests[:3]]
+    results = run("granite", rounds, precision, edit=repeat_itself)
+    assert any(0 < result["kept"] < result["drafted"] for result in results[1:6])
+    assert results[0]["kept"] > 75
+
+
+def test_drafting_backs_off_when_it_does_not_pay(run):
+    [result] = run("llama", [[{"text": PAGE, "max_tokens": 400, "temperature": 100}]])
+    assert result["drafted"] < 20
