@@ -1,6 +1,6 @@
 # A front for CMake. On Debian and Ubuntu, each target installs what it needs.
 #
-#   make          builds build/felsic
+#   make          builds build/felsic and build/libfelsic.so
 #   make run      answers a question about examples/page.png; MODEL=FOLDER_OR_ID picks the model
 #   make test     lints, then tests a -Werror build, one with ASan and UBSan, and NEON under qemu
 #   make lint     clang-format, clang-tidy, ruff and mypy
@@ -29,7 +29,7 @@ CHECKED := -DFELSIC_TESTS=ON -DFELSIC_WERROR=ON --log-level=WARNING
 
 all: build-packages
 	cmake -S . -B build --log-level=WARNING
-	cmake --build build --parallel $(JOBS) --target felsic
+	cmake --build build --parallel $(JOBS) --target felsic felsic_library
 
 # A model without a vision tower gets a question without an image.
 run: all
@@ -45,7 +45,7 @@ run: all
 test: lint test-release test-sanitized test-neon
 
 lint: configure-checked .venv/installed
-	find app bench include src tests -name '*.[ch]' | \
+	find app examples include src tests -name '*.[ch]' | \
 		xargs $(call llvm_tool,clang-format) --dry-run --Werror
 	sed -n 's/^ *"file": "\(.*\)",*$$/\1/p' build/compile_commands.json | sort -u | \
 		xargs -d '\n' -n 1 -P $(JOBS) $(call llvm_tool,clang-tidy) -p build --quiet \

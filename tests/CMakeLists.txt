@@ -22,4 +22,7 @@ foreach(source ${probes})
   felsic_test_program(probe ${source})
 endforeach()
 
+add_executable(example_answer ${FELSIC_ROOT}/examples/answer.c)
+target_link_libraries(example_answer PRIVATE felsic_library)
+
 add_subdirectory(kernels)
