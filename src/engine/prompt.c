@@ -135,7 +135,7 @@ felsic_prompt *prompt_create(const checkpoint *model, const felsic_tokenizer *to
     if (!self) return NULL;
     self->model = model;
     self->images = allocate(image_count, sizeof *self->images, WHAT, error);
-    if (self->images) self->image_count = image_count;
+    self->image_count = image_count;
     if (self->images && expand_images(self, tokenizer, ids, count, images, error) &&
         index_rows(self, error) && cut_images(self, images, error))
         return self;
@@ -145,7 +145,7 @@ felsic_prompt *prompt_create(const checkpoint *model, const felsic_tokenizer *to
 
 void prompt_free(felsic_prompt *self) {
     if (!self) return;
-    for (int i = 0; i < self->image_count; i++) free(self->images[i].tiles);
+    for (int i = 0; self->images && i < self->image_count; i++) free(self->images[i].tiles);
     free(self->images);
     free(self->image_rows);
     free(self->tokens);

@@ -139,11 +139,12 @@ INLINE void score_segment(dot_kind kind, attention_block *block, const segment *
 
 INLINE void sum_segment(dot_kind kind, attention_block *block, const segment *keys, int first,
                         float *parts) {
+    char *output = (char *)(parts + first * part_floats(block->head_size));
     for (int page = 0; page < keys->page_count; page++) {
         product sums = {
             .a = (const char *)(block->scores[first] + (size_t)page * KV_PAGE),
             .b = keys->pages[page] + keys->layout.values,
-            .c = (char *)(parts + first * part_floats(block->head_size)),
+            .c = output,
             .a_stride = sizeof block->scores[0],
             .b_stride = keys->layout.padded_size * sizeof(int32_t),
             .c_stride = part_floats(block->head_size) * sizeof(float),

@@ -6,6 +6,7 @@ INLINE void multiply(weight_format format, dot_kind kind, const input_slab *slab
                      int count, const char *panel, int inputs, float *sums) {
     weight_layout layout = weight_layout_of(format);
     int width = padded_width(inputs);
+    char *output = (char *)sums;
     for (int first = 0; first < width; first += layout.slab_inputs, slabs += rows) {
         int words = min_int(layout.slab_inputs, width - first) / layout.per_word;
         const char *weights = panel + layout.slab_header;
@@ -13,7 +14,7 @@ INLINE void multiply(weight_format format, dot_kind kind, const input_slab *slab
         product slab = {
             .a = (const char *)slabs,
             .b = weights,
-            .c = (void *)sums,
+            .c = output,
             .a_stride = sizeof(input_slab),
             .b_stride = PANEL_ROW_BYTES,
             .c_stride = sizeof(float[PANEL]),

@@ -75,7 +75,7 @@ INLINE float limit_step(const vfloat *rotated, int count, bool weights, float st
             pairs = vec_max(pairs, vec_abs(a + b));
         }
     }
-    float excess = sqrtf(squares) / (weights ? WEIGHT_RUN_LENGTH : INPUT_RUN_LENGTH);
+    float excess = sqrtf(squares) / (float)(weights ? WEIGHT_RUN_LENGTH : INPUT_RUN_LENGTH);
     if (!weights) excess = fmaxf(excess, vec_largest(pairs) / 127);
     return step * fmaxf(excess, 1);
 }
@@ -217,7 +217,7 @@ static void pack_q8(const float *row, int inputs, char *panel, int column) {
     int width = padded_width(inputs);
     for (int first = 0; first < width; first += Q8_GROUP) {
         int count = min_int(Q8_GROUP, width - first);
-        input_slab slab;
+        input_slab slab = {0};
         quantize_q8(row + first, count, true, &slab);
         slab.scale /= (float)rotation_size(count);
         for (int i = 0; i < count / 4; i++) slab.words[i] ^= Q8_WEIGHT_BIAS * 0x01010101U;
