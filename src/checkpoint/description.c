@@ -8,7 +8,6 @@
 
 /* Generous bounds, within which no product of sizes overflows. */
 enum {
-    MAX_LAYERS = 1024,
     MAX_HEADS = 1024,
     MAX_WIDTH = 1 << 18,
     MAX_VOCABULARY = 1 << 22,
@@ -49,7 +48,7 @@ static void read_stack(const settings *config, const family *row, stack_descript
     stack->mlp_bias = setting_bool(config, "mlp_bias");
     stack->residual_multiplier = 1;
 
-    attention->layers = setting_int(config, "num_hidden_layers", 1, MAX_LAYERS);
+    stack->layer_count = setting_int(config, "num_hidden_layers", 1, MAX_LAYERS);
     attention->heads = setting_int(config, "num_attention_heads", 1, MAX_HEADS);
     attention->kv_heads =
         setting_int_or(config, "num_key_value_heads", 1, MAX_HEADS, attention->heads);
@@ -61,7 +60,9 @@ static void read_stack(const settings *config, const family *row, stack_descript
     if (attention->head_size < 1 || attention->head_size > MAX_HEAD_SIZE)
         setting_unsupported(config, "num_attention_heads", "a head's size must be 1 to %d, not %d",
                             MAX_HEAD_SIZE, attention->head_size);
-    attention->scale = (float)(1 / sqrt(attention->head_size));
+    attention->cached_layers[REACH_FULL] = 1;
+    for (int i = 0; i < stack->layer_count; i++)
+        stack->layers[i].attention.scale = (float)(1 / sqrt(attention->head_size));
 }
 
 static float read_rope_theta(const settings *config) {
@@ -123,16 +124,23 @@ static void read_decoder(const json_object *given, const family *row, const char
     stack_description *stack = &model->decoder;
     attention_shape *attention = &stack->attention;
     read_stack(&config, row, stack);
-    check_dense_attention(&config, attention->layers);
+    check_dense_attention(&config, stack->layer_count);
     stack->gated = true;
     stack->norm_epsilon = (float)setting_number(&config, "rms_norm_eps", 0, LARGE);
     stack->residual_multiplier =
         (float)setting_number(&config, "residual_multiplier", -LARGE, LARGE);
     attention->causal = true;
-    attention->scale =
-        (float)setting_number_or(&config, "attention_multiplier", -LARGE, LARGE, attention->scale);
-    attention->rope_theta = read_rope_theta(&config);
-    if (attention->rope_theta != 0 && attention->head_size % 2 != 0)
+    attention->cached_layers[REACH_FULL] = stack->layer_count;
+    float scale = (float)setting_number_or(&config, "attention_multiplier", -LARGE, LARGE,
+                                           stack->layers[0].attention.scale);
+    for (int i = 0; i < stack->layer_count; i++)
+        stack->layers[i].attention = (attention_layer){REACH_FULL, i, scale};
+    float theta = read_rope_theta(&config);
+    attention->rope.amplitude = 1;
+    attention->rope.pairs = theta != 0 && settings_ok(&config) ? attention->head_size / 2 : 0;
+    for (int i = 0; i < attention->rope.pairs; i++)
+        attention->rope.frequencies[i] = rope_frequency(theta, i, attention->head_size);
+    if (theta != 0 && attention->head_size % 2 != 0)
         setting_invalid(&config, setting(&config, "head_dim") ? "head_dim" : "num_attention_heads",
                         "RoPE needs an even head size, not %d", attention->head_size);
 
@@ -178,14 +186,14 @@ static void read_features(const settings *config, vision_description *vision) {
         setting_unsupported(config, key, "it must name 1 to %d layers", MAX_FEATURE_LAYERS);
         return;
     }
-    int states = vision->tower.attention.layers + 1, deepest = 0;
+    int states = vision->tower.layer_count + 1, deepest = 0;
     for (size_t i = 0; i < count; i++) {
         int state = setting_element(config, key, one_or_list_item(list, i), -states, states - 1);
         vision->feature_layers[i] = state < 0 ? state + states : state;
         deepest = max_int(deepest, vision->feature_layers[i]);
     }
     vision->feature_layer_count = (int)count;
-    vision->tower.attention.layers = deepest;
+    vision->tower.layer_count = deepest;
     vision->final_norm = setting_bool(config, "post_layernorm");
 
     vision->merge = setting_int(config, "scale_factor", 1, MAX_TILE_SIDE);

@@ -6,14 +6,20 @@
 #include "image/tiling.h"
 #include "ops/ops.h"
 
-enum { MAX_FEATURE_LAYERS = 16, MAX_END_TOKENS = 32 };
+enum { MAX_LAYERS = 1024, MAX_FEATURE_LAYERS = 16, MAX_END_TOKENS = 32 };
 
 typedef struct family family;
+
+typedef struct {
+    attention_layer attention;
+} layer_description;
 
 /* Pre-norm transformer blocks: the decoder's, or the tower's. */
 typedef struct {
     const family *family;
     attention_shape attention; /* its format is set with the precision */
+    int layer_count;
+    layer_description layers[MAX_LAYERS];
     int width, mlp_width;
     activation activation;
     bool gated, attention_bias, mlp_bias;

@@ -174,8 +174,8 @@ static walk finer(const walk *w) {
 static block_weights *add_blocks(const walk *w, const stack_description *stack, const char *prefix,
                                  const char *list, int sensitive_layers) {
     walk fine = finer(w);
-    block_weights *blocks = reserve(w, stack->attention.layers, sizeof *blocks);
-    for (int i = 0; blocks && i < stack->attention.layers; i++) {
+    block_weights *blocks = reserve(w, stack->layer_count, sizeof *blocks);
+    for (int i = 0; blocks && i < stack->layer_count; i++) {
         tensor_name layer = named("%s%s.%d.", prefix, list, i);
         if (!add_block(i < sensitive_layers ? &fine : w, stack, layer.text, &blocks[i]))
             return NULL;
@@ -196,12 +196,11 @@ static bool add_decoder(const walk *w) {
     if (model->tied_head && !has(w, named("%s.weight", head.text))) head = embeddings;
     if (model->tied_head && !has(w, named("%s.weight", embeddings.text))) embeddings = head;
 
-    tensor_name surplus =
-        named("%slayers.%d.self_attn.q_proj.weight", prefix, stack->attention.layers);
+    tensor_name surplus = named("%slayers.%d.self_attn.q_proj.weight", prefix, stack->layer_count);
     if (has(w, surplus))
         return failure(w->error, FELSIC_BAD_INPUT,
                        "the weights hold tensor %s, but config.json's num_hidden_layers is %d",
-                       surplus.text, stack->attention.layers);
+                       surplus.text, stack->layer_count);
     return find(w, named("%s.weight", embeddings.text),
                 (tensor_shape){2, {model->vocab_size, stack->width}}, &weights->embeddings) &&
            (weights->blocks = add_blocks(w, stack, prefix, "layers", 0)) &&
@@ -217,7 +216,7 @@ static bool add_tower(const walk *w) {
     vision_weights *weights = &w->model->vision;
     const char *prefix = find_prefix(w, tower->family->prefixes, patches);
 
-    int layers = tower->attention.layers;
+    int layers = tower->layer_count;
     int sensitive_layers = layers - (int)(layers * tower->family->coarse_share);
     walk fine = finer(w);
     linear_layer convolution = {
@@ -253,8 +252,7 @@ bool tensor_list_walk(checkpoint *model, weight_format format, packing_plan *pla
                       felsic_error *error) {
     const model_description *description = &model->description;
     walk w = {model, plan, format, error};
-    size_t blocks =
-        description->decoder.attention.layers + description->vision.tower.attention.layers;
+    size_t blocks = description->decoder.layer_count + description->vision.tower.layer_count;
     *plan = (packing_plan){.files = &model->files, .kernels = &model->kernels};
     plan->matrices =
         reserve(&w, blocks * MATRICES_PER_BLOCK + OTHER_MATRICES, sizeof(fused_matrix));

@@ -29,16 +29,17 @@ static const prefix_entry *mark_used(prefix_cache *self, int index) {
     return &self->entries[self->count++];
 }
 
-/* Entries that share pages share their first ones, so a page is new if no earlier entry has it in
- * the same place. */
+/* Of an entry's pages, those count that it does not share with its closest earlier relative. */
 static size_t held_bytes(const prefix_cache *self) {
     size_t bytes = 0;
     for (int i = 0; i < self->count; i++) {
         const kv_cache *cache = &self->entries[i].cache;
-        int counted = 0;
-        for (int earlier = 0; earlier < i; earlier++)
-            counted = max_int(counted, kv_cache_common_pages(cache, &self->entries[earlier].cache));
-        bytes += (cache->page_count - counted) * cache->page_bytes;
+        size_t counted = 0;
+        for (int earlier = 0; earlier < i; earlier++) {
+            size_t common = kv_cache_common_bytes(cache, &self->entries[earlier].cache);
+            if (common > counted) counted = common;
+        }
+        bytes += kv_cache_held_bytes(cache) - counted;
     }
     return bytes;
 }
@@ -48,11 +49,12 @@ void prefix_cache_store(prefix_cache *self, const uint64_t *keys, int length,
     if (length == 0) return;
     for (int i = self->count - 1; i >= 0; i--) {
         int common = common_length(&self->entries[i], keys, length);
-        if (common == length) {
+        if (common == length && kv_cache_resumes_at(&self->entries[i].cache, length)) {
             mark_used(self, i);
             return;
         }
-        if (common == self->entries[i].length) discard(take_out(self, i));
+        if (common == self->entries[i].length && kv_cache_resumes_at(cache, common))
+            discard(take_out(self, i));
     }
     prefix_entry entry = {.keys = malloc(length * sizeof *keys), .length = length};
     if (!entry.keys || !kv_cache_share(&entry.cache, cache, length)) {
@@ -69,7 +71,7 @@ int prefix_cache_restore(prefix_cache *self, const uint64_t *keys, int length, k
     int best = 0, longest = 0;
     for (int i = 0; i < self->count; i++) {
         int common = common_length(&self->entries[i], keys, length);
-        if (common < longest) continue;
+        if (common < longest || !kv_cache_resumes_at(&self->entries[i].cache, common)) continue;
         best = i;
         longest = common;
     }

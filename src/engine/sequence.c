@@ -50,13 +50,21 @@ static void publish(felsic_sequence *self) {
     state->text_length = self->stream.ready;
 }
 
+/* Layers with a window take room for one step at a time. */
+static bool grow_cache(felsic_sequence *self, int end, felsic_error *error) {
+    const checkpoint *model = self->commons->model;
+    const attention_shape *shape = &model->description.decoder.attention;
+    int step_end = min_int(end, self->position + model->options.batch_rows);
+    return kv_cache_reserve(&self->cache, shape, self->position, end, error) &&
+           kv_cache_slide(&self->cache, shape, self->position, step_end, error);
+}
+
 /* What is kept only to save time gives way when memory is short. */
 static bool reserve(felsic_sequence *self, int end, felsic_error *error) {
-    const attention_shape *shape = &self->commons->model->description.decoder.attention;
-    if (kv_cache_reserve(&self->cache, shape, self->position, end, error)) return true;
+    if (grow_cache(self, end, error)) return true;
     prefix_cache_clear(&self->commons->prefixes);
     image_cache_clear(&self->commons->images);
-    return kv_cache_reserve(&self->cache, shape, self->position, end, error);
+    return grow_cache(self, end, error);
 }
 
 static bool adopt_prompt(felsic_sequence *self, const felsic_prompt *prompt, felsic_error *error) {

@@ -7,7 +7,17 @@
 
 typedef enum { ELEMENT_F32, ELEMENT_BF16, ELEMENT_F16 } element_type;
 
-typedef enum { ACTIVATION_NONE, ACTIVATION_SILU, ACTIVATION_GELU_TANH, ACTIVATION_GELU } activation;
+typedef enum {
+    ACTIVATION_NONE,
+    ACTIVATION_SILU,
+    ACTIVATION_GELU_TANH,
+    ACTIVATION_GELU,
+    ACTIVATION_QUICK_GELU,
+    ACTIVATION_RELU,
+    ACTIVATION_RELU_SQUARED,
+    ACTIVATION_TANH,
+    ACTIVATION_COUNT
+} activation;
 
 typedef struct {
     const float *weight, *bias; /* padded with zeros; bias may be NULL */
@@ -34,9 +44,11 @@ typedef struct {
     int visible[QUERY_BLOCK]; /* in: positions that each query sees, never decreasing */
     int count;
     int head_size;
+    int window; /* a query sees only this many of its last positions; 0 for all */
     float scale;
-    char *const *pages;
-    size_t offset; /* of this head in each page */
+    float soft_cap;     /* scores become soft_cap * tanh(score / soft_cap); 0 for none */
+    char *const *pages; /* those before the first query's window are not read */
+    size_t offset;      /* of this head in each page */
 } attention_block;
 
 /* One segment's result for a query: its weighted sum, then its softmax's peak and total. */
@@ -44,8 +56,18 @@ static inline size_t part_floats(int head_size) {
     return round_up(head_size, HEAD_PADDING) + HEAD_PADDING;
 }
 
+/* The first position that a query sees, if its last is before `end`. */
+static inline int window_start(int window, int end) {
+    return window > 0 && end > window ? end - window : 0;
+}
+
+/* A block's segments are counted from the first that it sees. */
+static inline int segments_passed(const attention_block *block) {
+    return window_start(block->window, block->visible[0]) / SEGMENT;
+}
+
 static inline int segment_count(const attention_block *block) {
-    return divide_up(block->visible[block->count - 1], SEGMENT);
+    return divide_up(block->visible[block->count - 1], SEGMENT) - segments_passed(block);
 }
 
 typedef struct {

@@ -30,7 +30,7 @@ void block_attend(const stack_state *stack, const block_weights *weights, int la
     tensor x = tensor_rows(stack->residual, 0, batch.rows);
     attention_input attention = {
         .shape = &stack->description->attention,
-        .layer = layer,
+        .layer = stack->description->layers[layer].attention,
         .batch = batch,
         .qkv = stack->qkv,
         .angles = stack->angles,

@@ -62,11 +62,11 @@ void decoder_forward(const decoder *self, ragged_batch batch, float *logits) {
     const attention_shape *shape = &stack->description->attention;
     tensor x = tensor_rows(stack->residual, 0, batch.rows);
 
-    ops_rope_angles(stack->device, shape, batch, stack->angles);
-    for (int layer = 0; layer < shape->layers; layer++) {
+    ops_rope_angles(stack->device, &shape->rope, batch, stack->angles);
+    for (int layer = 0; layer < stack->description->layer_count; layer++) {
         const block_weights *weights = &self->model->decoder.blocks[layer];
         /* Past the last layer's keys and values, only rows that need logits matter. */
-        bool last = layer == shape->layers - 1;
+        bool last = layer == stack->description->layer_count - 1;
         block_attend(stack, weights, layer, batch, last);
         if (last) x = gather_outputs(self, batch);
         block_update(stack, weights, x);

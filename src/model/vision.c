@@ -23,8 +23,7 @@ bool vision_allocate(vision_encoder *self, const checkpoint *model, device *on,
     int patches = vision_most_rows(vision),
         rows = vision->tiling.tile_side * vision->tiling.tile_side;
     int width = model->description.decoder.width;
-    *self = (vision_encoder){.model = model, .one_layer = vision->tower.attention};
-    self->one_layer.layers = 1;
+    *self = (vision_encoder){.model = model};
     self->patch_numbers = allocate(patches, sizeof(int32_t), WHAT, error);
     self->kept = allocate(rows, sizeof(int[3]), WHAT, error);
     if (!self->patch_numbers || !self->kept) return false;
@@ -32,7 +31,7 @@ bool vision_allocate(vision_encoder *self, const checkpoint *model, device *on,
     self->sources = self->destinations + rows;
     for (int i = 0; i < patches; i++) self->patch_numbers[i] = i;
     return stack_allocate(&self->stack, on, &vision->tower, patches, error) &&
-           kv_cache_reserve(&self->cache, &self->one_layer, 0, patches, error) &&
+           kv_cache_reserve(&self->cache, &vision->tower.attention, 0, patches, error) &&
            tensor_allocate(&self->patches, patches, patch_inputs(vision), error) &&
            tensor_allocate(&self->features, rows, vision->feature_width, error) &&
            tensor_allocate(&self->projected[0], rows, width, error) &&
@@ -79,12 +78,12 @@ tensor vision_features(const vision_encoder *self, const uint8_t *tile, int coun
     ops_embed(on, &weights->positions, self->patch_numbers, 1, x);
     ops_linear(on, self->patches, NULL, &weights->patches, (epilogue){.residual = true, .scale = 1},
                x);
-    for (int state = 0; state <= vision->tower.attention.layers; state++) {
+    for (int state = 0; state <= vision->tower.layer_count; state++) {
         if (state > 0) {
             block_attend(&self->stack, &weights->blocks[state - 1], 0, batch, false);
             block_update(&self->stack, &weights->blocks[state - 1], x);
         }
-        if (vision->final_norm && state == vision->tower.attention.layers)
+        if (vision->final_norm && state == vision->tower.layer_count)
             ops_normalize(on, x, &weights->norm, x);
         for (int i = 0; i < vision->feature_layer_count; i++)
             if (vision->feature_layers[i] == state) collect_features(self, i, count);

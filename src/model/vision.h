@@ -7,8 +7,7 @@
 typedef struct {
     const checkpoint *model;
     stack_state stack;
-    attention_shape one_layer; /* every layer reuses the same cache */
-    kv_cache cache;
+    kv_cache cache;      /* of one layer: each reuses it */
     tensor patches;      /* [side^2, 3 * patch_size^2] */
     tensor features;     /* [tile_side^2, feature_width] */
     tensor projected[2]; /* [tile_side^2, decoder width] */

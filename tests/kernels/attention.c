@@ -28,20 +28,23 @@ attention_block *fill_pages(const kernel_table *kernels, kv_format format, const
 typedef struct {
     const float *queries, *keys, *values;
     int size;
-    float scale;
+    float scale, soft_cap;
+    int window;
 } problem;
 
 static bool is_close(const problem *p, int query, int visible, const float *output,
                      double allowed) {
     size_t stride = padded_width(p->size);
     double *scores = guarded(visible * sizeof *scores), peak = -INFINITY, total = 0;
-    for (int at = 0; at < visible; at++) {
+    int start = p->window ? max_int(0, visible - p->window) : 0;
+    for (int at = start; at < visible; at++) {
         for (int i = 0; i < p->size; i++)
             scores[at] +=
                 (double)p->scale * p->queries[query * stride + i] * p->keys[at * stride + i];
+        if (p->soft_cap > 0) scores[at] = p->soft_cap * tanh(scores[at] / p->soft_cap);
         peak = fmax(peak, scores[at]);
     }
-    for (int at = 0; at < visible; at++) total += scores[at] = exp(scores[at] - peak);
+    for (int at = start; at < visible; at++) total += scores[at] = exp(scores[at] - peak);
     bool close = true;
     for (int i = 0; i < p->size; i++) {
         double sum = 0;
@@ -56,7 +59,12 @@ static void load_query(attention_block *block, int slot, const problem *p, int q
     memcpy(block->queries[slot], p->queries + query * stride, stride * sizeof(float));
     block->visible[slot] = visible;
     block->scale = p->scale;
+    block->soft_cap = p->soft_cap;
+    block->window = p->window;
     block->count = slot + 1;
+    /* Pages behind the window must not be read. */
+    for (int page = 0; page < window_start(p->window, block->visible[0]) / KV_PAGE; page++)
+        ((char **)block->pages)[page] = NULL;
 }
 
 /* Runs the segments one at a time, last first, as threads might. */
@@ -103,9 +111,11 @@ static void check_case(const kernel_table *kernels, kv_format format, const prob
 }
 
 static problem random_problem(int size, int positions, float magnitude, float sharpness) {
-    return (problem){random_rows(QUERY_BLOCK, size, magnitude),
-                     random_rows(positions, size, magnitude), random_rows(positions, size, 1), size,
-                     sharpness / (sqrtf((float)size) * magnitude * magnitude)};
+    return (problem){.queries = random_rows(QUERY_BLOCK, size, magnitude),
+                     .keys = random_rows(positions, size, magnitude),
+                     .values = random_rows(positions, size, 1),
+                     .size = size,
+                     .scale = sharpness / (sqrtf((float)size) * magnitude * magnitude)};
 }
 
 static void check_non_finite(const kernel_table *kernels, kv_format format) {
@@ -119,6 +129,23 @@ static void check_non_finite(const kernel_table *kernels, kv_format format) {
         expect(isnan(block->outputs[0][9]), "attention format %d hides a NaN in part %d", format,
                part);
         release_all();
+    }
+}
+
+static void check_windows_and_caps(const kernel_table *kernels, kv_format format) {
+    static const struct {
+        int count, positions, window;
+        float soft_cap;
+    } cases[] = {{3, 900, 1, 0},
+                 {QUERY_BLOCK, 800, 70, 0},
+                 {2, 1100, 300, 2},
+                 {4, 1024, SEGMENT, 0},
+                 {6, 300, 0, 50}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        problem p = random_problem(24, cases[i].positions, i % 2 ? 3000 : 1, 3);
+        p.window = cases[i].window;
+        p.soft_cap = cases[i].soft_cap;
+        check_case(kernels, format, &p, cases[i].count, cases[i].positions);
     }
 }
 
@@ -141,5 +168,6 @@ void check_attention(const kernel_table *kernels) {
         for (int i = 0; i < 64 * 300; i++) ((float *)flat.values)[i] = i % 2 ? 1 : -1;
         check_case(kernels, format, &flat, 2, 300);
         check_non_finite(kernels, format);
+        check_windows_and_caps(kernels, format);
     }
 }

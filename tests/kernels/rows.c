@@ -11,6 +11,14 @@ static double activate(activation kind, double x) {
         return x / 2 * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
     case ACTIVATION_GELU:
         return x / 2 * (1 + erf(x / sqrt(2)));
+    case ACTIVATION_QUICK_GELU:
+        return x / (1 + exp(-1.702 * x));
+    case ACTIVATION_RELU:
+        return fmax(x, 0);
+    case ACTIVATION_RELU_SQUARED:
+        return fmax(x, 0) * x;
+    case ACTIVATION_TANH:
+        return tanh(x);
     default:
         return x;
     }
@@ -34,7 +42,7 @@ static void check_finish(const kernel_table *kernels, epilogue how, bool biased)
             double gate = how.gated ? sums[at + PANEL / 2] + bias[column + PANEL / 2] : 1;
             expected =
                 (how.residual ? before[i] : 0) + how.scale * gate * activate(how.activation, x);
-            size = fabs(expected) + fabs(gate * x);
+            size = fabs(expected) + fabs(gate) * fmax(fabs(x), fabs(activate(how.activation, x)));
         }
         close &= fabs(output[i] - expected) <= 5e-7 * size;
     }
@@ -90,7 +98,7 @@ static void check_widen(const kernel_table *kernels, element_type type, int mant
 }
 
 void check_rows(const kernel_table *kernels) {
-    for (activation kind = ACTIVATION_NONE; kind <= ACTIVATION_GELU; kind++)
+    for (activation kind = ACTIVATION_NONE; kind < ACTIVATION_COUNT; kind++)
         for (int flags = 0; flags < 8; flags++)
             check_finish(kernels, (epilogue){kind, flags & 1, flags & 2, 0.22F}, flags & 4);
     static const int widths[] = {1, 15, 64, 100, 1152};

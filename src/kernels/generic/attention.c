@@ -72,18 +72,34 @@ INLINE const kv_scales *page_scales(const segment *keys, int page) {
     return (const kv_scales *)(keys->pages[page] + keys->layout.scales);
 }
 
-/* Turns dot products into exponents of two, hides what the query cannot see, and gives the peak. */
-INLINE float scale_scores(kv_format format, const segment *keys, float scale, int visible,
+/* Shrinks each dot product by as much as tanh shrinks its multiple by `scale`. */
+INLINE void cap_scores(kv_format format, const segment *keys, float scale, float *scores) {
+    for (int page = 0; page < keys->page_count; page++, scores += KV_PAGE) {
+        for (int i = 0; i < KV_PAGE; i += LANES) {
+            vfloat dot = vec_load(scores + i), scaled = dot * scale;
+            if (format == KV_I16) scaled *= vec_load(page_scales(keys, page)->key + i);
+            vec_store(scores + i, dot * vec_tanh_ratio(scaled));
+        }
+    }
+}
+
+/* Turns dot products into exponents of two, hides those outside `start` to `end`, and gives the
+ * peak. */
+INLINE float scale_scores(kv_format format, const segment *keys, float scale, int start, int end,
                           float *scores) {
     vfloat peaks[2] = {vec_splat(-INFINITY), vec_splat(-INFINITY)};
-    for (int page = 0; page < keys->page_count; page++, scores += KV_PAGE, visible -= KV_PAGE) {
+    for (int page = 0; page < keys->page_count;
+         page++, scores += KV_PAGE, start -= KV_PAGE, end -= KV_PAGE) {
+        bool partly = start > 0 || end < KV_PAGE;
         const kv_scales *scales = page_scales(keys, page);
         UNROLLED for (int i = 0; i < KV_PAGE; i += LANES) {
             vfloat score = vec_load(scores + i) * scale;
             if (format == KV_I16)
                 score = vec_fma(score, vec_load(scales->key + i), vec_load(scales->value_log2 + i));
-            if (visible < KV_PAGE)
-                score = vec_select(vec_lane_numbers() < visible - i, score, vec_splat(-INFINITY));
+            if (partly)
+                score =
+                    vec_select((vec_lane_numbers() >= start - i) & (vec_lane_numbers() < end - i),
+                               score, vec_splat(-INFINITY));
             vec_store(scores + i, score);
             peaks[i / LANES % 2] = vec_max(peaks[i / LANES % 2], score);
         }
@@ -117,13 +133,18 @@ INLINE softmax_part weigh_scores(kv_format format, const segment *keys, float pe
     return (softmax_part){peak, vec_sum(low_total + high_total)};
 }
 
-/* The queries from `first` on, against one segment's keys and then its values. */
-INLINE void score_segment(dot_kind kind, attention_block *block, const segment *keys, int first) {
+typedef struct {
+    int first, end;
+} query_range;
+
+/* Some queries against one segment's keys, and then its values. */
+INLINE void score_segment(dot_kind kind, attention_block *block, const segment *keys,
+                          query_range queries) {
     for (int page = 0; page < keys->page_count; page++) {
         product scores = {
-            .a = (const char *)block->queries[first],
+            .a = (const char *)block->queries[queries.first],
             .b = keys->pages[page],
-            .c = (char *)(block->scores[first] + (size_t)page * KV_PAGE),
+            .c = (char *)(block->scores[queries.first] + (size_t)page * KV_PAGE),
             .a_stride = sizeof block->queries[0],
             .b_stride = PANEL_ROW_BYTES,
             .c_stride = sizeof block->scores[0],
@@ -133,16 +154,16 @@ INLINE void score_segment(dot_kind kind, attention_block *block, const segment *
         };
         for (size_t at = keys->layout.scales; at < keys->layout.bytes; at += CACHE_LINE)
             __builtin_prefetch(keys->pages[page] + at);
-        multiply_tiles(kind, block->count - first, KV_PAGE, scores);
+        multiply_tiles(kind, queries.end - queries.first, KV_PAGE, scores);
     }
 }
 
-INLINE void sum_segment(dot_kind kind, attention_block *block, const segment *keys, int first,
-                        float *parts) {
-    char *output = (char *)(parts + first * part_floats(block->head_size));
+INLINE void sum_segment(dot_kind kind, attention_block *block, const segment *keys,
+                        query_range queries, float *parts) {
+    char *output = (char *)(parts + queries.first * part_floats(block->head_size));
     for (int page = 0; page < keys->page_count; page++) {
         product sums = {
-            .a = (const char *)(block->scores[first] + (size_t)page * KV_PAGE),
+            .a = (const char *)(block->scores[queries.first] + (size_t)page * KV_PAGE),
             .b = keys->pages[page] + keys->layout.values,
             .c = output,
             .a_stride = sizeof block->scores[0],
@@ -153,7 +174,8 @@ INLINE void sum_segment(dot_kind kind, attention_block *block, const segment *ke
             .ahead =
                 keys->pages[page + 1] + (page + 1 < keys->page_count ? keys->layout.values : 0),
         };
-        multiply_tiles(kind, block->count - first, (int)round_up(block->head_size, LANES), sums);
+        multiply_tiles(kind, queries.end - queries.first, (int)round_up(block->head_size, LANES),
+                       sums);
     }
 }
 
@@ -161,11 +183,20 @@ static int vector_size(const attention_block *block) {
     return (int)round_up(block->head_size, LANES);
 }
 
-/* Queries before this one end before the segment. */
-static int first_query(const attention_block *block, int index) {
-    int first = 0;
-    while (block->visible[first] <= index * SEGMENT) first++;
-    return first;
+static int query_start(const attention_block *block, int query) {
+    return window_start(block->window, block->visible[query]);
+}
+
+static int segment_start(const attention_block *block, int index) {
+    return (segments_passed(block) + index) * SEGMENT;
+}
+
+/* Those that see some of the segment at `start`. */
+static query_range segment_queries(const attention_block *block, int start) {
+    query_range queries = {0, block->count};
+    while (block->visible[queries.first] <= start) queries.first++;
+    while (query_start(block, queries.end - 1) >= start + SEGMENT) queries.end--;
+    return queries;
 }
 
 static void prepare_queries(kv_format format, attention_block *block, float *scales) {
@@ -180,34 +211,41 @@ static void prepare_queries(kv_format format, attention_block *block, float *sca
 INLINE void attend_segment(kv_format format, attention_block *block, const float *scales, int index,
                            float *parts) {
     dot_kind kind = format == KV_I16 ? DOT_I16 : DOT_F32;
-    int page = index * SEGMENT_PAGES, first = first_query(block, index);
+    int start = segment_start(block, index);
+    query_range queries = segment_queries(block, start);
+    /* A page that no query sees would only add zeros, so leaving it out changes no bit. */
+    int page = max_int(start, query_start(block, 0)) / KV_PAGE, origin = page * KV_PAGE;
     int page_count = divide_up(block->visible[block->count - 1], KV_PAGE);
-    segment keys = {.page_count = min_int(SEGMENT_PAGES, page_count - page),
+    segment keys = {.page_count = min_int(start / KV_PAGE + SEGMENT_PAGES, page_count) - page,
                     .layout = kv_layout_of(format, block->head_size)};
     for (int i = 0; i <= SEGMENT_PAGES; i++)
         keys.pages[i] = block->pages[min_int(page + i, page_count - 1)] + block->offset;
 
     float peaks[QUERY_BLOCK];
-    score_segment(kind, block, &keys, first);
-    for (int q = first; q < block->count; q++)
-        peaks[q] = scale_scores(format, &keys, scales[q], block->visible[q] - index * SEGMENT,
-                                block->scores[q]);
-    for (int q = first; q < block->count; q++) {
+    score_segment(kind, block, &keys, queries);
+    for (int q = queries.first; block->soft_cap > 0 && q < queries.end; q++)
+        cap_scores(format, &keys, scales[q] / (LOG2_E * block->soft_cap), block->scores[q]);
+    for (int q = queries.first; q < queries.end; q++)
+        peaks[q] = scale_scores(format, &keys, scales[q], query_start(block, q) - origin,
+                                block->visible[q] - origin, block->scores[q]);
+    for (int q = queries.first; q < queries.end; q++) {
         softmax_part part = weigh_scores(format, &keys, peaks[q], block->scores[q]);
         memcpy(parts + q * part_floats(block->head_size) + keys.layout.padded_size, &part,
                sizeof part);
     }
-    sum_segment(kind, block, &keys, first, parts);
+    sum_segment(kind, block, &keys, queries, parts);
 }
 
 static void merge_segment(attention_block *block, int index, const float *parts,
                           softmax_part *wholes) {
-    for (int q = first_query(block, index); q < block->count; q++) {
+    int start = segment_start(block, index);
+    query_range queries = segment_queries(block, start);
+    for (int q = queries.first; q < queries.end; q++) {
         const float *sums = parts + q * part_floats(block->head_size);
         float *output = block->outputs[q];
         softmax_part part, *whole = &wholes[q];
         memcpy(&part, sums + round_up(block->head_size, HEAD_PADDING), sizeof part);
-        if (index == 0) {
+        if (query_start(block, q) >= start) {
             *whole = part;
             memcpy(output, sums, vector_size(block) * sizeof(float));
             continue;

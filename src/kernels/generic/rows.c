@@ -28,6 +28,14 @@ INLINE vfloat activate(activation kind, vfloat x) {
                              1.59576912F * x * vec_fma(x * x, vec_splat(0.044715F), vec_splat(1)));
     case ACTIVATION_GELU:
         return gelu(x);
+    case ACTIVATION_QUICK_GELU:
+        return times_sigmoid(x, 1.702F * x);
+    case ACTIVATION_RELU:
+        return vec_select(x < 0, (vfloat){0}, x);
+    case ACTIVATION_RELU_SQUARED:
+        return vec_select(x < 0, (vfloat){0}, x * x);
+    case ACTIVATION_TANH:
+        return x * vec_tanh_ratio(x);
     default:
         return x;
     }
@@ -37,8 +45,8 @@ INLINE vfloat biased(const float *sums, const float *bias, int column) {
     return bias ? vec_load(sums + column) + vec_load(bias + column) : vec_load(sums + column);
 }
 
-static void finish(const epilogue *how, const float *sums, const float *bias, int rows,
-                   float *output, size_t stride) {
+INLINE void finish_as(activation kind, const epilogue *how, const float *sums, const float *bias,
+                      int rows, float *output, size_t stride) {
     enum { ROWS_AHEAD = 8 }; /* the rows are too far apart for the hardware to fetch ahead */
     const epilogue steps = *how;
     int columns = steps.gated ? PANEL / 2 : PANEL;
@@ -46,12 +54,25 @@ static void finish(const epilogue *how, const float *sums, const float *bias, in
         for (int column = 0; column < columns; column += LANES) {
             if (row + ROWS_AHEAD < rows)
                 __builtin_prefetch(output + ROWS_AHEAD * stride + column, 1);
-            vfloat v = activate(steps.activation, biased(sums, bias, column));
+            vfloat v = activate(kind, biased(sums, bias, column));
             if (steps.gated) v *= biased(sums, bias, PANEL / 2 + column);
             v *= steps.scale;
             vec_store(output + column, steps.residual ? vec_load(output + column) + v : v);
         }
     }
+}
+
+/* The usual activations have loops of their own, so that the others do not slow them. */
+static void finish(const epilogue *how, const float *sums, const float *bias, int rows,
+                   float *output, size_t stride) {
+    if (how->activation == ACTIVATION_NONE)
+        finish_as(ACTIVATION_NONE, how, sums, bias, rows, output, stride);
+    else if (how->activation == ACTIVATION_SILU)
+        finish_as(ACTIVATION_SILU, how, sums, bias, rows, output, stride);
+    else if (how->activation == ACTIVATION_GELU_TANH)
+        finish_as(ACTIVATION_GELU_TANH, how, sums, bias, rows, output, stride);
+    else
+        finish_as(how->activation, how, sums, bias, rows, output, stride);
 }
 
 /* The sum of (x - mean) or of its square, over a row's real columns. */

@@ -107,4 +107,14 @@ INLINE vfloat vec_exp2(vfloat x, bool precise) {
     return vec_fma(p, f, vec_splat(1)) * (vfloat)((vbits)shifted << 23);
 }
 
+/* tanh(x) / x. Near zero the difference of exponentials cancels, so a series takes over. */
+INLINE vfloat vec_tanh_ratio(vfloat x) {
+    vfloat size = vec_abs(x), square = x * x, decay = vec_exp2(size * (-2 * LOG2_E), true);
+    vfloat series = vec_fma(vec_splat(62.0F / 2835), square, vec_splat(-17.0F / 315));
+    series = vec_fma(series, square, vec_splat(2.0F / 15));
+    series = vec_fma(series, square, vec_splat(-1.0F / 3));
+    series = vec_fma(series, square, vec_splat(1));
+    return vec_select(size < 0.25F, series, (1 - decay) / ((1 + decay) * size));
+}
+
 #endif
