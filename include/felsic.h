@@ -61,16 +61,17 @@ void felsic_prompt_free(felsic_prompt *prompt);
 /* An engine holds threads and working memory, and outlives its sequences. */
 felsic_engine *felsic_engine_create(const felsic_model *model, felsic_error *error);
 void felsic_engine_free(felsic_engine *engine);
-/* Advances the running sequences together by one forward pass or one image tile, which may add
- * several tokens to an answer. Returns false, having done nothing, when none is running. A sequence
- * that fails says so in its state. */
+/* Advances the running sequences together by one forward pass, which may add several tokens to an
+ * answer, or by some of an image tile. Returns false, having done nothing, when none is running. A
+ * sequence that fails says so in its state. */
 bool felsic_engine_step(felsic_engine *engine);
 
 felsic_sequence *felsic_sequence_create(felsic_engine *engine, felsic_error *error);
 void felsic_sequence_free(felsic_sequence *sequence);
 /* Begins an answer, abandoning any in progress. What the engine has read lately is reused as far
- * as it matches `prompt`, so a chat's next turn costs only its new tokens. `prompt` is borrowed
- * until the answer finishes or is abandoned. */
+ * as it matches `prompt`, so a chat's next turn costs only its new tokens, and sequences that
+ * start on one prompt read it once. `prompt` is borrowed until the answer finishes or is abandoned.
+ */
 bool felsic_sequence_start(felsic_sequence *sequence, const felsic_prompt *prompt,
                            const felsic_request *request, felsic_error *error);
 felsic_state felsic_sequence_state(const felsic_sequence *sequence);

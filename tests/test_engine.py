@@ -4,14 +4,17 @@ import functools
 import json
 import subprocess
 
+import numpy as np
 import pytest
 from PIL import Image
 from reference import cases
 from reference.checkpoints import write_checkpoint
+from reference.programs import Felsic
 
 PAGE = "".join(f"Row {n} of the table holds {n * 37 % 101} items. " for n in range(40))
 QUESTIONS = "What is the total?", "Who pays, and when?", "List the rows."
 PRECISIONS = "q8", "f32"
+SHORTEST_STEPS = 1e-9, 0
 
 
 def repeat_itself(checkpoint):
@@ -35,22 +38,23 @@ def images(tmp_path_factory):
 def run(build, folders):
     """Runs rounds of requests, and checks each against the same request alone and unassisted."""
 
-    def probe(folder, precision, threads, rounds):
-        command = [build / "probe_api_engine", folder, precision, str(threads)]
+    def probe(folder, precision, threads, rounds, *limits):
+        command = [build / "probe_api_engine", folder, precision, *map(str, (threads, *limits))]
         lines = subprocess.check_output(command, input=json.dumps(rounds), text=True).splitlines()
         return [json.loads(line) for line in lines]
 
-    def checked(name, rounds, precision="q8", threads=2, edit=None):
+    def checked(name, rounds, precision="q8", threads=2, edit=None, limits=()):
         rounds = [[{"max_tokens": 12} | request for request in each] for each in rounds]
         requests = [request for each in rounds for request in each]
         alone = [[request | {"plain": 1, "fresh": 1, "steps": 0}] for request in requests]
         expected = probe(folders(name, edit), precision, 1, alone)
-        results = probe(folders(name, edit), precision, threads, rounds)
+        results = probe(folders(name, edit), precision, threads, rounds, *limits)
         for request, result, lone in zip(requests, results, expected, strict=True):
             assert (lone["reused"], lone["drafted"]) == (0, 0)
             assert len(lone["tokens"]) == request["max_tokens"]
             if "steps" not in request:
-                assert (result["logits"], result["tokens"]) == (lone["logits"], lone["tokens"])
+                for key in "logits", "tokens", "logprobs":
+                    assert result[key] == lone[key]
         return results
 
     return checked
@@ -122,7 +126,7 @@ def test_an_image_is_encoded_once_and_known_by_its_content(run, images, tmp_path
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_speculation_when_greedy_and_when_sampling(run, precision):
     requests = [
-        {"text": PAGE[:300], "max_tokens": 150, "temperature": temperature, "seed": seed}
+        {"text": PAGE[:300], "max_tokens": 150, "temperature": temperature, "seed": seed, "top": 3}
         for seed, temperature in enumerate([0, 0.02, 0.05, 0.1, 0.2, 0.4])
     ]
     rounds = [[request] for request in requests] + [requests[:3]]
@@ -134,3 +138,64 @@ def test_speculation_when_greedy_and_when_sampling(run, precision):
 def test_drafting_backs_off_when_it_does_not_pay(run):
     [result] = run("llama", [[{"text": PAGE, "max_tokens": 400, "temperature": 100}]])
     assert result["drafted"] < 20
+
+
+@pytest.mark.parametrize("name", ["vision", "idefics3"])
+def test_short_steps_let_an_answer_pass_images_and_long_prompts(run, images, name):
+    pages = [{"text": f"{n}: <image>", "images": [images[n]]} for n in range(2)]
+    requests = [*pages, {"text": PAGE}, {"text": "Hi", "max_tokens": 3}]
+    [lone] = run(name, [pages[:1]])
+    first, _, long, short = run(name, [requests], limits=SHORTEST_STEPS)
+    assert short["steps"] < 8 and short["steps"] < lone["steps"] < first["steps"] / 3
+    assert long["first_token_step"] >= long["prompt"] / 16
+
+
+def test_a_request_abandoned_inside_a_tile_leaves_the_tower_to_others(run, images):
+    first, second = ({"text": f"{n}: <image>", "images": [images[n]]} for n in range(2))
+    run("vision", [[first | {"steps": 2}, second], [first]], limits=SHORTEST_STEPS)
+
+
+def test_an_image_outlasts_a_request_abandoned_in_its_prompt(run, images):
+    page = {"text": PAGE * 2 + "<image>", "images": images[:1]}
+    [whole] = run("vision", [[page]])
+    _, again = run("vision", [[page | {"steps": whole["tiles"] + 1}], [page]])
+    assert whole["tiles"] > 0 == again["tiles"]
+
+
+def test_requests_that_start_together_read_their_common_beginning_once(run, images):
+    page = {"text": PAGE + "<image> What?", "images": images[:1], "temperature": 1}
+    others = [page | {"text": PAGE + "<image> Who?"}, {"text": PAGE[:400] + "?"}]
+    first, *twins, asked, brief = run("vision", [[page | {"seed": n} for n in range(3)] + others])
+    assert first["reused"] == 0 and first["tiles"] > 0
+    assert all((twin["reused"], twin["tiles"]) == (first["prompt"] - 1, 0) for twin in twins)
+    assert len({tuple(result["tokens"]) for result in (first, *twins)}) == 3
+    assert asked["prompt"] - asked["reused"] < 5 and brief["prompt"] - brief["reused"] < 3
+    assert brief["first_token_step"] < first["first_token_step"]
+
+
+def test_a_request_goes_on_when_the_one_that_it_waits_for_is_abandoned(run):
+    _, second = run("granite", [[{"text": PAGE * 2, "steps": 1}, {"text": PAGE * 2}]])
+    assert second["reused"] == 512
+
+
+@pytest.mark.parametrize(("budget", "kept"), [(1, False), (1 << 26, True)])
+def test_the_prefix_budget(run, budget, kept):
+    first, second = [{"text": PAGE}], [{"text": "?" + PAGE}]
+    results = run("granite", [first, second, first], limits=(-1, budget))
+    assert (results[2]["reused"] > 0) == kept
+
+
+def test_logit_bias_and_log_probabilities(run, build, folders):
+    text = PAGE[:60]
+    logits = Felsic(build, folders("granite", None), "f32").logits(text, last_rows=1)[0]
+    expected = logits - np.log(np.exp(logits.astype(float)).sum())
+    best = np.argsort(-logits, kind="stable")[:20].tolist()
+    request = {"text": text, "max_tokens": 1, "top": 20}
+    gap = float(logits[best[0]] - logits[best[9]])
+    biases = [], [[best[0], -100]], [[best[9], gap * 0.99]], [[best[9], gap * 1.01]]
+    results = run("granite", [[request | {"bias": bias} for bias in biases]], "f32")
+    for result, rank in zip(results, (0, 1, 0, 9), strict=True):
+        [[chosen, *top]] = result["logprobs"]
+        assert result["tokens"] == [best[rank]]
+        assert chosen == pytest.approx(expected[best[rank]], abs=1e-5)
+        assert top == [[token, pytest.approx(expected[token], abs=1e-5)] for token in best]

@@ -197,7 +197,9 @@ bool bench_command(const arguments *args, felsic_error *error) {
     double began = seconds_now();
     bool succeeded = add_images(&talk.images, &args->images, error);
     timed.prepare_seconds = seconds_now() - began;
-    succeeded = succeeded && runner_open(&model, args->model, args->options, error);
+    felsic_options options = args->options;
+    options.step_seconds = -1;
+    succeeded = succeeded && runner_open(&model, args->model, options, error);
     if (succeeded && talk.images.count) {
         conversation_add(&talk, model.model, "user", QUESTION, strlen(QUESTION));
         timed.talk = &talk;

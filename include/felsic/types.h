@@ -36,6 +36,10 @@ typedef struct {
     int batch_rows;  /* rows in one forward pass; 0 for 512. Results do not depend on it */
     felsic_progress *on_packing; /* counts bytes; not called when the cache has the weights */
     void *user;
+    uint64_t prefix_bytes; /* an engine's budget for the keys and values it keeps; 0 for 1 GiB */
+    /* How long a step should take at most, so that the caller can cancel or add work promptly. With
+     * 0, steps are short only while an answer waits on them; with a negative number, never. */
+    double step_seconds;
 } felsic_options;
 
 typedef struct {
@@ -50,6 +54,13 @@ typedef struct {
 } felsic_sampling;
 
 typedef struct {
+    int32_t token;
+    float value;
+} felsic_token_value;
+
+enum { FELSIC_MAX_TOP_LOGPROBS = 20 };
+
+typedef struct {
     felsic_sampling sampling;
     int max_tokens; /* negative for as many as the context holds; 0 only reads the prompt */
     const char *const *stop; /* the answer ends before the first of these strings */
@@ -59,7 +70,11 @@ typedef struct {
     bool prompt_logits;       /* reports the logits of every prompt row, and so reuses no prefix */
     /* These two change only the time taken. */
     bool no_speculation;
-    bool no_reuse; /* neither uses nor leaves prefixes and encoded images */
+    bool no_reuse;                        /* neither uses nor leaves prefixes and encoded images */
+    const felsic_token_value *logit_bias; /* added to these tokens' logits */
+    int logit_bias_count;
+    bool logprobs;    /* reports each token's log-probability, before any bias or penalty */
+    int top_logprobs; /* and so many of the likeliest tokens at each place */
 } felsic_request;
 
 typedef enum {
@@ -103,6 +118,8 @@ typedef struct {
     /* Of the steps that it took part in, whole. */
     double seconds[FELSIC_STAGE_COUNT];
     felsic_cost costs[FELSIC_STAGE_COUNT][FELSIC_OPERATION_COUNT];
+    const float *logprobs;                  /* [token_count], if asked for */
+    const felsic_token_value *top_logprobs; /* [token_count, top_logprobs], likeliest first */
 } felsic_state;
 
 typedef struct {

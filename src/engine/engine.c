@@ -1,5 +1,6 @@
 #include "engine/engine.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/system.h"
@@ -8,6 +9,9 @@ static const char WHAT[] = "the engine";
 
 /* Up to this many rows, a pass takes little longer than reading the weights. Drafts fill them. */
 enum { CHEAP_ROWS = 16 };
+
+/* How long others' prompts and images may keep an answer waiting for its next token. */
+#define STREAM_GAP_SECONDS 0.4
 
 static bool allocate_parts(felsic_engine *self, felsic_error *error) {
     const checkpoint *model = self->commons.model;
@@ -31,6 +35,7 @@ felsic_engine *engine_create(const checkpoint *model, const felsic_tokenizer *to
     if (!self) return NULL;
     self->commons.model = model;
     self->commons.tokenizer = tokenizer;
+    self->commons.prefixes.budget_bytes = model->options.prefix_bytes;
     if (allocate_parts(self, error)) return self;
     engine_free(self);
     return NULL;
@@ -74,13 +79,38 @@ void engine_remove_sequence(felsic_sequence *sequence) {
 }
 
 static bool has_rows_ready(const felsic_sequence *sequence) {
-    return sequence_running(sequence) && !image_feed_needs_tile(&sequence->images);
+    return sequence_running(sequence) && !sequence->waiting &&
+           !image_feed_needs_tile(&sequence->images);
+}
+
+static bool has_prompt_ready(const felsic_sequence *sequence) {
+    return has_rows_ready(sequence) && !sequence_decoding(sequence);
+}
+
+static int rows_left(const felsic_sequence *sequence) {
+    return sequence->length - sequence->position;
+}
+
+static double step_limit(const felsic_engine *self) {
+    double asked = self->commons.model->options.step_seconds;
+    double limit = asked > 0 ? asked : INFINITY;
+    for (const felsic_sequence *each = self->sequences; each && asked >= 0; each = each->next)
+        if (sequence_decoding(each)) return fmin(limit, STREAM_GAP_SECONDS);
+    return limit;
+}
+
+/* The rows that prompts may add to `batch`. */
+static int prompt_allowance(const felsic_engine *self, const ragged_batch *batch) {
+    double limit = step_limit(self);
+    int room = self->commons.model->options.batch_rows - batch->rows;
+    if (isinf(limit)) return room;
+    return (int)fmin(room, fmax(CHEAP_ROWS, self->paced_rate * limit - batch->rows));
 }
 
 static void add_rows(felsic_engine *self, ragged_batch *batch, felsic_sequence *sequence,
                      int most) {
     int room = min_int(most, self->commons.model->options.batch_rows - batch->rows);
-    if (room == 0) return;
+    if (room <= 0) return;
     span rows = sequence_plan(sequence, room);
     if (rows.rows == 0) return;
     sequence_feed(sequence, rows, &self->decoder, batch->rows);
@@ -89,7 +119,21 @@ static void add_rows(felsic_engine *self, ragged_batch *batch, felsic_sequence *
     batch->rows += rows.rows;
 }
 
-/* Answers under way get their rows first; prompts share what is left, oldest first. */
+/* Oldest first, but up to half is kept for the shortest, so that a long one holds up no other. */
+static void add_prompts(felsic_engine *self, ragged_batch *batch) {
+    int allowance = prompt_allowance(self, batch), end = batch->rows + allowance;
+    felsic_sequence *shortest = NULL;
+    for (felsic_sequence *each = self->sequences; each; each = each->next)
+        if (has_prompt_ready(each) && (!shortest || rows_left(each) < rows_left(shortest)))
+            shortest = each;
+    int kept = shortest ? min_int(rows_left(shortest), allowance / 2) : 0;
+    for (felsic_sequence *each = self->sequences; each; each = each->next) {
+        if (each == shortest) kept = 0;
+        if (has_prompt_ready(each)) add_rows(self, batch, each, end - kept - batch->rows);
+    }
+}
+
+/* Answers under way get their rows first. */
 static ragged_batch gather_batch(felsic_engine *self) {
     int ready = 0;
     for (felsic_sequence *each = self->sequences; each; each = each->next)
@@ -100,9 +144,7 @@ static ragged_batch gather_batch(felsic_engine *self) {
     ragged_batch batch = {.spans = self->spans};
     for (felsic_sequence *each = self->sequences; each; each = each->next)
         if (sequence_decoding(each)) add_rows(self, &batch, each, share);
-    for (felsic_sequence *each = self->sequences; each; each = each->next)
-        if (has_rows_ready(each) && !sequence_decoding(each))
-            add_rows(self, &batch, each, INT32_MAX);
+    add_prompts(self, &batch);
     return batch;
 }
 
@@ -139,6 +181,7 @@ static void run_batch(felsic_engine *self) {
         logits += (size_t)self->spans[i].outputs * self->commons.sampler.vocab_size;
     }
     step_bill bill = close_bill(self, start);
+    if (batch.rows >= CHEAP_ROWS) self->paced_rate = batch.rows / bill.seconds;
     for (int i = 0; i < batch.span_count; i++) {
         felsic_state *state = &self->members[i]->state;
         charge(state,
@@ -147,21 +190,38 @@ static void run_batch(felsic_engine *self) {
     }
 }
 
+/* The rest of one tile, or as much of it as fits in a step. */
 static void run_tile(const felsic_engine *self, felsic_sequence *sequence) {
-    double start = system_seconds();
-    sequence_encode_tile(sequence, &self->vision);
+    double start = system_seconds(), limit = step_limit(self);
+    for (int steps = 1;; steps++) {
+        sequence_encode_step(sequence, &self->vision);
+        double with_another = (system_seconds() - start) / steps * (steps + 1);
+        if (sequence->images.tile_steps == 0 || with_another > limit) break;
+    }
     step_bill bill = close_bill(self, start);
     charge(&sequence->state, FELSIC_VISION, &bill);
 }
 
+/* A sequence waits while another reads the same beginning, and then takes that over. */
+static void end_waits(const felsic_engine *self) {
+    for (felsic_sequence *each = self->sequences; each; each = each->next) {
+        if (!sequence_running(each) || !each->waiting) continue;
+        const felsic_sequence *other = self->sequences;
+        while (other && !sequence_waits_for(each, other)) other = other->next;
+        if (!other) sequence_set_off(each);
+    }
+}
+
 bool engine_step(felsic_engine *self) {
+    end_waits(self);
     felsic_sequence *wants_tile = NULL;
     bool rows_ready = false;
     for (felsic_sequence *each = self->sequences; each; each = each->next) {
         each->state.logit_rows = 0;
         if (has_rows_ready(each))
             rows_ready = true;
-        else if (sequence_running(each) && !wants_tile)
+        else if (sequence_running(each) && !each->waiting &&
+                 (!wants_tile || each->images.tile_steps > 0))
             wants_tile = each;
     }
     /* Tiles and batches take turns, so that an image does not stall other answers. */

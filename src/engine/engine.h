@@ -12,6 +12,7 @@ typedef struct felsic_engine {
 
     felsic_sequence *sequences; /* a list, oldest first */
     bool tile_was_last;
+    double paced_rate; /* rows a second that the next pass is expected to reach; 0 if unknown */
 
     span *spans;               /* the batch being run */
     felsic_sequence **members; /* whose each span is */

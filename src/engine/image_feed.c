@@ -1,12 +1,23 @@
 #include "engine/image_feed.h"
 
+static void set_tiles(image_feed *self, int tiles) {
+    self->current_tiles = tiles;
+    self->whole = tiles == self->current->plan.tile_count;
+    self->digest = self->current->digest;
+}
+
 static void look_up_current(image_feed *self) {
-    self->current_tiles = 0;
-    if (self->current == self->end || !self->cache ||
-        !image_cache_take(self->cache, &self->current->digest, &self->rows))
-        return;
-    self->current_tiles = self->current->plan.tile_count;
+    if (self->current == self->end) return;
+    bool known = self->cache && image_cache_take(self->cache, &self->current->digest, &self->rows);
+    set_tiles(self, known ? self->current->plan.tile_count : 0);
     self->tile_count -= self->current_tiles;
+}
+
+static void release_rows(image_feed *self) {
+    if (self->cache && self->whole) image_cache_give(self->cache, &self->digest, &self->rows);
+    tensor_free(&self->rows);
+    self->whole = false;
+    self->tile_steps = 0;
 }
 
 void image_feed_open(image_feed *self, const felsic_prompt *prompt, int position,
@@ -20,20 +31,25 @@ void image_feed_open(image_feed *self, const felsic_prompt *prompt, int position
 }
 
 void image_feed_close(image_feed *self) {
-    tensor_free(&self->rows);
+    release_rows(self);
     self->current = self->end = NULL;
 }
 
 bool image_feed_needs_tile(const image_feed *self) {
-    return self->current != self->end && self->current_tiles < self->current->plan.tile_count;
+    return self->current != self->end && !self->whole;
 }
 
-bool image_feed_encode_tile(image_feed *self, const vision_encoder *vision, felsic_error *error) {
+bool image_feed_encode_step(image_feed *self, const vision_encoder *vision, felsic_error *error) {
     const prompt_image *image = self->current;
-    if (self->current_tiles == 0 && !vision_begin_image(vision, &image->plan, &self->rows, error))
+    if (self->current_tiles == 0 && self->tile_steps == 0 &&
+        !vision_begin_image(vision, &image->plan, &self->rows, error))
         return false;
-    vision_encode_tile(vision, &image->plan, image->tiles, self->current_tiles++, self->rows);
+    vision_encode_step(vision, &image->plan, image->tiles, self->current_tiles, self->tile_steps++,
+                       self->rows);
+    if (self->tile_steps < vision_tile_steps(vision)) return true;
+    self->tile_steps = 0;
     self->tiles_done++;
+    set_tiles(self, self->current_tiles + 1);
     return true;
 }
 
@@ -43,8 +59,7 @@ int image_feed_ready_until(const image_feed *self) {
 
 void image_feed_pass(image_feed *self, int position) {
     if (self->current == self->end || self->current->end > position) return;
-    if (self->cache) image_cache_give(self->cache, &self->current->digest, &self->rows);
-    tensor_free(&self->rows);
+    release_rows(self);
     self->current++;
     look_up_current(self);
 }

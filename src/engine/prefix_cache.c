@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BUDGET_BYTES ((size_t)1 << 30)
+#include "engine/prompt.h"
+
+#define DEFAULT_BUDGET_BYTES ((size_t)1 << 30)
 
 static int common_length(const prefix_entry *entry, const uint64_t *keys, int length) {
-    int common = 0, most = min_int(length, entry->length);
-    while (common < most && entry->keys[common] == keys[common]) common++;
-    return common;
+    return prompt_common_keys(entry->keys, keys, min_int(length, entry->length));
 }
 
 static prefix_entry take_out(prefix_cache *self, int index) {
@@ -64,7 +64,8 @@ void prefix_cache_store(prefix_cache *self, const uint64_t *keys, int length,
     memcpy(entry.keys, keys, length * sizeof *keys);
     if (self->count == PREFIX_ENTRIES) discard(take_out(self, 0));
     self->entries[self->count++] = entry;
-    while (self->count > 1 && held_bytes(self) > BUDGET_BYTES) discard(take_out(self, 0));
+    uint64_t budget = self->budget_bytes ? self->budget_bytes : DEFAULT_BUDGET_BYTES;
+    while (self->count > 1 && held_bytes(self) > budget) discard(take_out(self, 0));
 }
 
 int prefix_cache_restore(prefix_cache *self, const uint64_t *keys, int length, kv_cache *empty) {

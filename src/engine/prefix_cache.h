@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     prefix_entry entries[PREFIX_ENTRIES]; /* the least recently used first */
     int count;
+    uint64_t budget_bytes; /* 0 for the default */
 } prefix_cache;
 
 /* Keeps a share of the first `length` positions. Older entries go to stay within the budget; the

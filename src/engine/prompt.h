@@ -35,4 +35,10 @@ void prompt_free(felsic_prompt *self);
 /* Equal keys from position 0 on mean equal inputs to the decoder. A token's key is its id. */
 void prompt_keys(const felsic_prompt *self, uint64_t *keys);
 
+static inline int prompt_common_keys(const uint64_t *a, const uint64_t *b, int most) {
+    int common = 0;
+    while (common < most && a[common] == b[common]) common++;
+    return common;
+}
+
 #endif

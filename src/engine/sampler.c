@@ -9,12 +9,14 @@
 
 bool sampler_allocate(sampler *self, int vocab_size, felsic_error *error) {
     self->vocab_size = vocab_size;
+    self->biased = allocate(vocab_size, sizeof *self->biased, "the sampler", error);
     self->scores = allocate(vocab_size, sizeof *self->scores, "the sampler", error);
     self->candidates = allocate(vocab_size, sizeof *self->candidates, "the sampler", error);
-    return self->scores && self->candidates;
+    return self->biased && self->scores && self->candidates;
 }
 
 void sampler_free(sampler *self) {
+    free(self->biased);
     free(self->scores);
     free(self->candidates);
 }
@@ -37,6 +39,14 @@ bool sampling_check(const felsic_sampling *sampling, felsic_error *error) {
             return failure(error, FELSIC_BAD_INPUT, "%s must be from %g to %g, not %g",
                            limits[i].name, limits[i].least, limits[i].most, limits[i].value);
     return true;
+}
+
+const float *sampler_bias(const sampler *self, const float *logits, const felsic_token_value *bias,
+                          int count) {
+    if (count == 0) return logits;
+    memcpy(self->biased, logits, self->vocab_size * sizeof *logits);
+    for (int i = 0; i < count; i++) self->biased[bias[i].token] += bias[i].value;
+    return self->biased;
 }
 
 static const float *penalize(const sampler *self, const felsic_sampling *sampling,
@@ -144,4 +154,22 @@ int32_t sampler_choose(const sampler *self, const felsic_sampling *sampling, con
         if (target < 0) return list.items[i].id;
     }
     return best;
+}
+
+float sampler_logprobs(const sampler *self, const float *logits, int32_t id,
+                       felsic_token_value *top, int top_count) {
+    float largest = logits[first_largest(logits, self->vocab_size)];
+    double mass = 0;
+    int listed = 0;
+    for (int32_t each = 0; each < self->vocab_size; each++) {
+        mass += expf(logits[each] - largest);
+        int place = listed;
+        for (; place > 0 && top[place - 1].value < logits[each]; place--)
+            if (place < top_count) top[place] = top[place - 1];
+        if (place < top_count) top[place] = (felsic_token_value){each, logits[each]};
+        listed += listed < top_count;
+    }
+    double total = largest + log(mass);
+    for (int i = 0; i < listed; i++) top[i].value = (float)(top[i].value - total);
+    return (float)(logits[id] - total);
 }

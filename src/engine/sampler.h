@@ -12,7 +12,7 @@ typedef struct {
 /* Working memory, which holds nothing between calls. */
 typedef struct {
     int vocab_size;
-    float *scores;
+    float *biased, *scores;
     candidate *candidates;
 } sampler;
 
@@ -27,8 +27,17 @@ typedef struct {
     int prompt_length, length;
 } token_history;
 
+/* `logits` plus `bias`, in memory that lasts until the next such call. */
+const float *sampler_bias(const sampler *self, const float *logits, const felsic_token_value *bias,
+                          int count);
+
 /* `logits` are finite. The random number is a function of the seed and the position alone. */
 int32_t sampler_choose(const sampler *self, const felsic_sampling *sampling, const float *logits,
                        token_history history);
+
+/* The log-probability of `id`. Fills `top` with the `top_count` likeliest tokens, likeliest first.
+ */
+float sampler_logprobs(const sampler *self, const float *logits, int32_t id,
+                       felsic_token_value *top, int top_count);
 
 #endif

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { WORTH_WAITING = 16 }; /* rows that save more than a step costs */
+
 static const char WHAT[] = "the sequence";
 static const felsic_state IDLE = {.finish = FELSIC_STOPPED, .text = ""};
 
@@ -28,6 +30,7 @@ static void stop_running(felsic_sequence *self, felsic_finish reason) {
 void sequence_release(felsic_sequence *self) {
     stop_running(self, FELSIC_STOPPED);
     text_stream_free(&self->stream);
+    chooser_free(&self->chooser);
     free(self->tokens);
     free(self->keys);
 }
@@ -48,6 +51,8 @@ static void publish(felsic_sequence *self) {
     state->token_count = self->length - state->prompt_tokens;
     state->text = self->stream.text.data ? self->stream.text.data : "";
     state->text_length = self->stream.ready;
+    state->logprobs = self->chooser.logprobs;
+    state->top_logprobs = self->chooser.top;
 }
 
 /* Layers with a window take room for one step at a time. */
@@ -67,6 +72,31 @@ static bool reserve(felsic_sequence *self, int end, felsic_error *error) {
     return grow_cache(self, end, error);
 }
 
+/* The last row is always run, for its logits. */
+static int reusable_rows(const felsic_sequence *self) {
+    return self->request.no_reuse || self->request.prompt_logits ? 0 : self->prompt->length - 1;
+}
+
+static void reuse_prefix(felsic_sequence *self) {
+    kv_cache found = {0};
+    int length =
+        prefix_cache_restore(&self->commons->prefixes, self->keys, reusable_rows(self), &found);
+    if (length <= self->position) {
+        kv_cache_free(&found);
+        return;
+    }
+    kv_cache_free(&self->cache);
+    self->cache = found;
+    self->position = length;
+}
+
+static void open_images(felsic_sequence *self) {
+    image_feed_close(&self->images);
+    image_feed_open(&self->images, self->prompt, self->position,
+                    self->request.no_reuse ? NULL : &self->commons->images);
+    self->state.prompt_reused = self->position;
+}
+
 static bool adopt_prompt(felsic_sequence *self, const felsic_prompt *prompt, felsic_error *error) {
     const felsic_request *request = &self->request;
     int room = self->commons->model->options.context - prompt->length;
@@ -82,9 +112,8 @@ static bool adopt_prompt(felsic_sequence *self, const felsic_prompt *prompt, fel
     memcpy(self->tokens, prompt->tokens, prompt->length * sizeof *self->tokens);
     prompt_keys(prompt, self->keys);
 
-    /* The last row is always run, for its logits. */
-    int most = request->no_reuse || request->prompt_logits ? 0 : prompt->length - 1;
-    self->position = prefix_cache_restore(&self->commons->prefixes, self->keys, most, &self->cache);
+    self->position = 0;
+    reuse_prefix(self);
     return reserve(self, prompt->length, error);
 }
 
@@ -95,22 +124,40 @@ bool sequence_start(felsic_sequence *self, const felsic_prompt *prompt,
     self->request = *request;
     if (prompt->model != self->commons->model)
         return failure(error, FELSIC_BAD_INPUT, "the prompt was made for another model");
-    if (!sampling_check(&request->sampling, error) ||
-        !text_stream_reset(&self->stream, request->stop, request->stop_count, error) ||
-        !adopt_prompt(self, prompt, error)) {
+    if (!text_stream_reset(&self->stream, request->stop, request->stop_count, error) ||
+        !adopt_prompt(self, prompt, error) ||
+        !chooser_reset(&self->chooser, &self->commons->sampler, request,
+                       self->limit - prompt->length, error)) {
         kv_cache_free(&self->cache);
         return false;
     }
-    image_feed_open(&self->images, prompt, self->position,
-                    request->no_reuse ? NULL : &self->commons->images);
     drafter_reset(&self->drafter);
-    self->state = (felsic_state){.prompt_tokens = prompt->length, .prompt_reused = self->position};
+    self->state = (felsic_state){.prompt_tokens = prompt->length};
+    self->waiting = true;
+    open_images(self);
     publish(self);
     return true;
 }
 
-void sequence_encode_tile(felsic_sequence *self, const vision_encoder *vision) {
-    if (!image_feed_encode_tile(&self->images, vision, &self->error))
+bool sequence_waits_for(const felsic_sequence *self, const felsic_sequence *other) {
+    if (!sequence_running(other) || other->waiting || other->request.no_reuse) return false;
+    int common =
+        prompt_common_keys(self->keys, other->keys, min_int(reusable_rows(self), other->length));
+    if (common - self->position < WORTH_WAITING) return false;
+    if (other->position < common) return true;
+    offer_prefix(other, common);
+    return false;
+}
+
+void sequence_set_off(felsic_sequence *self) {
+    self->waiting = false;
+    reuse_prefix(self);
+    open_images(self);
+    publish(self);
+}
+
+void sequence_encode_step(felsic_sequence *self, const vision_encoder *vision) {
+    if (!image_feed_encode_step(&self->images, vision, &self->error))
         stop_running(self, FELSIC_FAILED);
     publish(self);
 }
@@ -177,11 +224,10 @@ static bool is_end_token(const felsic_sequence *self, int32_t id) {
 
 /* Samples from the last reported row. */
 static int32_t append_token(felsic_sequence *self) {
-    const sampler *chooser = &self->commons->sampler;
-    const float *logits =
-        self->state.logits + (size_t)(self->state.logit_rows - 1) * chooser->vocab_size;
+    size_t vocab_size = self->commons->sampler.vocab_size;
+    const float *logits = self->state.logits + (self->state.logit_rows - 1) * vocab_size;
     token_history history = {self->tokens, self->state.prompt_tokens, self->length};
-    int32_t id = sampler_choose(chooser, &self->request.sampling, logits, history);
+    int32_t id = chooser_choose(&self->chooser, logits, history);
     self->tokens[self->length] = id;
     self->keys[self->length++] = (uint64_t)id;
     drafter_observe(&self->drafter, self->tokens, self->length);

@@ -2,10 +2,10 @@
 #ifndef FELSIC_ENGINE_SEQUENCE_H
 #define FELSIC_ENGINE_SEQUENCE_H
 
+#include "engine/chooser.h"
 #include "engine/draft.h"
 #include "engine/image_feed.h"
 #include "engine/prefix_cache.h"
-#include "engine/sampler.h"
 #include "model/decoder.h"
 #include "text/stream.h"
 
@@ -32,7 +32,9 @@ typedef struct felsic_sequence {
 
     const felsic_prompt *prompt;
     felsic_request request;
+    bool waiting; /* it has read nothing yet, and may still take over what another reads */
     image_feed images;
+    chooser chooser;
     drafter drafter;
     text_stream stream;
     felsic_state state;
@@ -53,7 +55,13 @@ static inline bool sequence_decoding(const felsic_sequence *self) {
     return sequence_running(self) && self->state.token_count > 0;
 }
 
-void sequence_encode_tile(felsic_sequence *self, const vision_encoder *vision);
+/* For a waiting sequence. True if `other` has yet to read a beginning that they share; if it has
+ * read one, that goes to the prefix cache. */
+bool sequence_waits_for(const felsic_sequence *self, const felsic_sequence *other);
+/* Ends the wait, with whatever the caches have gained. */
+void sequence_set_off(felsic_sequence *self);
+
+void sequence_encode_step(felsic_sequence *self, const vision_encoder *vision);
 
 /* Its next rows, at most `room`, with the cache grown to take them. No rows if it failed. */
 span sequence_plan(felsic_sequence *self, int room);

@@ -65,30 +65,38 @@ static void collect_features(const vision_encoder *self, int feature_layer, int 
     }
 }
 
-tensor vision_features(const vision_encoder *self, const uint8_t *tile, int count) {
+int vision_tile_steps(const vision_encoder *self) {
+    return self->model->description.vision.tower.layer_count + 1;
+}
+
+static void embed_patches(const vision_encoder *self, const uint8_t *tile) {
     const vision_description *vision = &self->model->description.vision;
     const vision_weights *weights = &self->model->vision;
     device *on = self->stack.device;
+    ops_patches(on, tile, vision->tiling.tile_size, vision->patch_size, vision->levels,
+                self->patches);
+    ops_embed(on, &weights->positions, self->patch_numbers, 1, self->stack.residual);
+    ops_linear(on, self->patches, NULL, &weights->patches, (epilogue){.residual = true, .scale = 1},
+               self->stack.residual);
+}
+
+void vision_tower_step(const vision_encoder *self, const uint8_t *tile, int step, int count) {
+    const vision_description *vision = &self->model->description.vision;
+    const vision_weights *weights = &self->model->vision;
     tensor x = self->stack.residual;
     span whole_tile = {.cache = &self->cache, .rows = x.rows};
     ragged_batch batch = {&whole_tile, 1, x.rows};
 
-    ops_patches(on, tile, vision->tiling.tile_size, vision->patch_size, vision->levels,
-                self->patches);
-    ops_embed(on, &weights->positions, self->patch_numbers, 1, x);
-    ops_linear(on, self->patches, NULL, &weights->patches, (epilogue){.residual = true, .scale = 1},
-               x);
-    for (int state = 0; state <= vision->tower.layer_count; state++) {
-        if (state > 0) {
-            block_attend(&self->stack, &weights->blocks[state - 1], 0, batch, false);
-            block_update(&self->stack, &weights->blocks[state - 1], x);
-        }
-        if (vision->final_norm && state == vision->tower.layer_count)
-            ops_normalize(on, x, &weights->norm, x);
-        for (int i = 0; i < vision->feature_layer_count; i++)
-            if (vision->feature_layers[i] == state) collect_features(self, i, count);
+    if (step == 0) {
+        embed_patches(self, tile);
+    } else {
+        block_attend(&self->stack, &weights->blocks[step - 1], 0, batch, false);
+        block_update(&self->stack, &weights->blocks[step - 1], x);
     }
-    return tensor_rows(self->features, 0, count);
+    if (vision->final_norm && step == vision_tile_steps(self) - 1)
+        ops_normalize(self->stack.device, x, &weights->norm, x);
+    for (int i = 0; i < vision->feature_layer_count; i++)
+        if (vision->feature_layers[i] == step) collect_features(self, i, count);
 }
 
 bool vision_begin_image(const vision_encoder *self, const tiling_plan *plan, tensor *image_rows,
@@ -102,8 +110,8 @@ bool vision_begin_image(const vision_encoder *self, const tiling_plan *plan, ten
     return true;
 }
 
-void vision_encode_tile(const vision_encoder *self, const tiling_plan *plan, const uint8_t *tiles,
-                        int tile, tensor image_rows) {
+void vision_encode_step(const vision_encoder *self, const tiling_plan *plan, const uint8_t *tiles,
+                        int tile, int step, tensor image_rows) {
     const vision_description *vision = &self->model->description.vision;
     int count = 0;
     for (int index = 0; index < self->features.rows; index++) {
@@ -114,7 +122,10 @@ void vision_encode_tile(const vision_encoder *self, const tiling_plan *plan, con
     if (count == 0) return;
 
     size_t tile_bytes = (size_t)3 * vision->tiling.tile_size * vision->tiling.tile_size;
-    tensor x = vision_features(self, tiles + tile * tile_bytes, count);
+    vision_tower_step(self, tiles + tile * tile_bytes, step, count);
+    if (step < vision_tile_steps(self) - 1) return;
+
+    tensor x = tensor_rows(self->features, 0, count);
     for (int i = 0; i < 1 + vision->two_layer_projector; i++) {
         epilogue how = {.activation = i == 0 ? vision->projector_activation : ACTIVATION_NONE,
                         .scale = 1};

@@ -24,14 +24,19 @@ bool vision_allocate(vision_encoder *self, const checkpoint *model, device *on,
                      felsic_error *error);
 void vision_free(vision_encoder *self);
 
-/* The projector's input for the first `count` of the tile's rows that `self->kept` lists. */
-tensor vision_features(const vision_encoder *self, const uint8_t *tile, int count);
+/* A tile is encoded in steps, so that other work may go between them: the patches, then each layer.
+ * The encoder holds one tile at a time. */
+int vision_tile_steps(const vision_encoder *self);
 
-/* Allocates an image's rows, [row_count, decoder width], for vision_encode_tile to fill. */
+/* After the last step, `self->features` has the projector's input for the first `count` of the
+ * tile's rows that `self->kept` lists. */
+void vision_tower_step(const vision_encoder *self, const uint8_t *tile, int step, int count);
+
+/* Allocates an image's rows, [row_count, decoder width], for vision_encode_step to fill. */
 bool vision_begin_image(const vision_encoder *self, const tiling_plan *plan, tensor *image_rows,
                         felsic_error *error);
-/* `tiles` is what tiling_cut made. */
-void vision_encode_tile(const vision_encoder *self, const tiling_plan *plan, const uint8_t *tiles,
-                        int tile, tensor image_rows);
+/* `tiles` is what tiling_cut made. The last step writes the tile's rows. */
+void vision_encode_step(const vision_encoder *self, const tiling_plan *plan, const uint8_t *tiles,
+                        int tile, int step, tensor image_rows);
 
 #endif

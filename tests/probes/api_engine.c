@@ -1,9 +1,10 @@
-/* probe_api_engine FOLDER PRECISION THREADS < SCRIPT
+/* probe_api_engine FOLDER PRECISION THREADS [STEP_SECONDS PREFIX_BYTES] < SCRIPT
  *
  * SCRIPT is a JSON list of rounds, and a round is a list of requests that run together in one
  * engine:
- * {"text", "images": [path], "max_tokens", "temperature", "seed", "plain", "fresh", "steps"}. A
- * request with "steps" is abandoned after that many. Prints a line of JSON for each request. */
+ * {"text", "images": [path], "max_tokens", "temperature", "seed", "plain", "fresh", "steps",
+ * "bias": [[id, value]], "top"}. A request with "steps" is abandoned after that many. Prints a line
+ * of JSON for each request. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,13 +13,14 @@
 #include "base/numbers.h"
 #include "probe.h"
 
-enum { MAX_REQUESTS = 32, MAX_IMAGES = 4 };
+enum { MAX_REQUESTS = 32, MAX_IMAGES = 4, MAX_BIASES = 8 };
 
 typedef struct {
     felsic_prompt *prompt;
     felsic_sequence *sequence;
     uint64_t logits_hash; /* of every row that a token was chosen from */
-    int steps_left;
+    int steps_left, top;
+    int steps_taken, first_token_step;
 } lane;
 
 static int number(const json_object *request, const char *key) {
@@ -44,6 +46,16 @@ static lane start(const felsic_model *model, felsic_engine *engine, const json_o
     request.sampling.seed = number(given, "seed");
     request.no_speculation = number(given, "plain");
     request.no_reuse = number(given, "fresh");
+    request.top_logprobs = self.top = number(given, "top");
+    felsic_token_value bias[MAX_BIASES];
+    request.logit_bias = bias;
+    request.logit_bias_count =
+        min_int(MAX_BIASES, (int)json_list_length(json_member(given, "bias")));
+    for (int i = 0; i < request.logit_bias_count; i++) {
+        json_object *pair = json_object_array_get_idx(json_member(given, "bias"), i);
+        bias[i].token = json_object_get_int(json_object_array_get_idx(pair, 0));
+        bias[i].value = (float)json_object_get_double(json_object_array_get_idx(pair, 1));
+    }
     self.sequence = felsic_sequence_create(engine, &error);
     require(self.sequence);
     require(felsic_sequence_start(self.sequence, self.prompt, &request, &error));
@@ -56,6 +68,14 @@ static void report(lane *self, const felsic_state *state) {
            (uintmax_t)self->logits_hash, state->prompt_reused, state->prompt_tokens,
            state->tiles_done, state->drafted, state->drafts_kept);
     for (int i = 0; i < state->token_count; i++) printf("%s%d", i ? ", " : "", state->tokens[i]);
+    printf("], \"steps\": %d, \"first_token_step\": %d, \"logprobs\": [", self->steps_taken,
+           self->first_token_step);
+    for (int i = 0; i < state->token_count && self->top; i++) {
+        printf("%s[%.9g", i ? ", " : "", state->logprobs[i]);
+        const felsic_token_value *top = state->top_logprobs + (size_t)i * self->top;
+        for (int k = 0; k < self->top; k++) printf(", [%d, %.9g]", top[k].token, top[k].value);
+        printf("]");
+    }
     printf("]}\n");
 }
 
@@ -63,6 +83,8 @@ static void observe(lane *self, size_t vocab_size) {
     felsic_state state = felsic_sequence_state(self->sequence);
     if (state.error) error = *state.error;
     require(!state.error);
+    self->steps_taken += state.finish == FELSIC_RUNNING;
+    self->first_token_step += state.token_count == 0;
     for (size_t i = 0; i < state.logit_rows * vocab_size; i++) {
         uint32_t bits;
         memcpy(&bits, state.logits + i, sizeof bits);
@@ -91,8 +113,13 @@ static void run_round(const felsic_model *model, felsic_engine *engine, const js
 }
 
 int main(int argc, char **argv) {
-    if (argc != 4) return 2;
-    felsic_model *model = open_model(argv[1], argv[2], (int)strtol(argv[3], NULL, 10));
+    if (argc != 4 && argc != 6) return 2;
+    felsic_options options = {.threads = (int)strtol(argv[3], NULL, 10), .step_seconds = -1};
+    if (argc == 6) {
+        options.step_seconds = strtod(argv[4], NULL);
+        options.prefix_bytes = strtoull(argv[5], NULL, 10);
+    }
+    felsic_model *model = open_model(argv[1], argv[2], options);
     felsic_engine *engine = felsic_engine_create(model, &error);
     json_object *script = json_object_from_fd(0);
     require(engine && script);

@@ -15,7 +15,7 @@ static void write_rows(device *on, tensor rows, FILE *file) {
 
 int main(int argc, char **argv) {
     if (argc < 5) return 2;
-    felsic_model *model = open_model(argv[1], argc > 5 ? argv[5] : "f32", 0);
+    felsic_model *model = open_model(argv[1], argc > 5 ? argv[5] : "f32", (felsic_options){0});
     felsic_image *pixels = read_image(argv[2]);
     felsic_prompt *prompt =
         felsic_prompt_raw(model, "<image>", strlen("<image>"), &pixels, 1, &error);
@@ -31,12 +31,15 @@ int main(int argc, char **argv) {
     tensor rows;
     require(vision_begin_image(vision, &image->plan, &rows, &error));
     for (int tile = 0; tile < image->plan.tile_count; tile++) {
-        vision_encode_tile(vision, &image->plan, image->tiles, tile, rows);
+        for (int step = 0; step < vision_tile_steps(vision); step++)
+            vision_encode_step(vision, &image->plan, image->tiles, tile, step, rows);
         /* That left out the rows which unpadding drops. */
         int count = vision->features.rows;
         if (model->checkpoint.description.vision.tiling.scheme == TILING_ANYRES) {
             for (int i = 0; i < count; i++) vision->kept[i] = i;
-            vision_features(vision, image->tiles + tile * tile_size * tile_size * 3, count);
+            for (int step = 0; step < vision_tile_steps(vision); step++)
+                vision_tower_step(vision, image->tiles + tile * tile_size * tile_size * 3, step,
+                                  count);
         }
         write_rows(engine->device, vision->features, features);
     }

@@ -17,8 +17,7 @@ static void require(bool condition) {
     exit(1);
 }
 
-static felsic_model *open_model(const char *folder, const char *precision, int threads) {
-    felsic_options options = {.threads = threads};
+static felsic_model *open_model(const char *folder, const char *precision, felsic_options options) {
     if (strcmp(precision, "f32") == 0) options.precision = FELSIC_F32;
     if (strcmp(precision, "bf16") == 0) options.precision = FELSIC_BF16;
     felsic_model *model = felsic_model_open(folder, &options, &error);
