@@ -60,7 +60,7 @@ def run(build, folders):
     return checked
 
 
-@pytest.mark.parametrize("precision", ["q8", "bf16", "f32"])
+@pytest.mark.parametrize("precision", ["q8", "q4", "bf16", "f32"])
 def test_batch_mates(run, images, precision):
     texts = [{"text": PAGE[:end], "max_tokens": 3 + end % 17} for end in range(1, 1300, 67)]
     pictures = [{"text": "See <image> and <image>.", "images": images[:2]}]

@@ -19,8 +19,8 @@ F32_LOGITS = 1e-3
 F32_VISION = 1e-4  # the wrong GELU, in the tower or the projector, is several times this
 
 # The relative noise of one product of two rounded operands. Rounding to an 8-bit mantissa leaves
-# 0.17% in each; 8-bit codes that share a scale leave about 0.85%.
-PRODUCT_NOISE = {"bf16": 0.0024, "q8": 0.012}
+# 0.17% in each; 8-bit codes that share a scale leave about 0.85%, and 4-bit weights 7%.
+PRODUCT_NOISE = {"bf16": 0.0024, "q8": 0.012, "q4": 0.07}
 # A layer's variance, in products. Scores have a standard deviation of 2, so Q, K and their product
 # count 4 each; V, its weighted sum, the output and the MLP's three matrices count 1 each.
 LAYER_VARIANCE = 18
@@ -138,7 +138,7 @@ def test_rounded_logits(felsic, folders, prompts, model, precision):
     assert error.max() < 8 * noise
 
 
-@pytest.mark.parametrize("precision", ["f32", "bf16", "q8"])
+@pytest.mark.parametrize("precision", ["f32", "bf16", "q8", "q4"])
 @pytest.mark.parametrize(("model", "label"), [("llama", "long"), ("vision", "portrait")])
 def test_same_bits_at_any_thread_count_and_batch_size(felsic, prompts, model, label, precision):
     def bits(threads, rows):

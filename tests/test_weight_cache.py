@@ -28,7 +28,7 @@ def logits(build, model, cache):
     return lambda precision="q8": Felsic(build, model, precision).logits(TEXT)
 
 
-@pytest.mark.parametrize("precision", ["q8", "bf16"])
+@pytest.mark.parametrize("precision", ["q8", "q4", "bf16"])
 def test_a_second_load_reuses_the_file(logits, cache, model, precision):
     files = sorted(model.iterdir())
     first = logits(precision)

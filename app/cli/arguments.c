@@ -62,7 +62,7 @@ static const option OPTIONS[] = {
      "decode steps to time (default: 64)"},
     {"--batch", "N", BENCH, INTEGER, AT(batch), 1, 1024, "concurrent sequences (default: 1)"},
     {"--precision", "PRECISION", EVERY, PRECISION, AT(options.precision), 0, 0,
-     "q8, bf16 or f32 (default: q8)"},
+     "q8, bf16, f32 or q4 (default: q8)"},
     {"--threads", "N", EVERY, INTEGER, AT(options.threads), 1, 1024,
      "default: as many as the process may use"},
     {"--cpu", "PATH", EVERY, CPU, AT(options.cpu), 0, 0, "portable, avx2, avxvnni, avx512 or neon"},
@@ -78,7 +78,7 @@ _Static_assert(COUNT_OF(OPTIONS) <= 64, "arguments.given has a bit for each opti
 /* An option's short form is its first letter. */
 static const char *const SHORTENED[] = {"--image", "--help", NULL};
 static const char *const PRECISIONS[] = {
-    [FELSIC_Q8] = "q8", [FELSIC_BF16] = "bf16", [FELSIC_F32] = "f32", NULL};
+    [FELSIC_Q8] = "q8", [FELSIC_BF16] = "bf16", [FELSIC_F32] = "f32", [FELSIC_Q4] = "q4", NULL};
 static const char *const CPUS[] = {"portable", "avx2", "avxvnni", "avx512", "neon", NULL};
 
 /* Pairs that cannot be given together. */

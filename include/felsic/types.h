@@ -22,7 +22,7 @@ typedef struct {
     char message[1024];
 } felsic_error;
 
-typedef enum { FELSIC_Q8, FELSIC_BF16, FELSIC_F32 } felsic_precision;
+typedef enum { FELSIC_Q8, FELSIC_BF16, FELSIC_F32, FELSIC_Q4 } felsic_precision;
 
 /* Called on the caller's thread while a long call works. */
 typedef void felsic_progress(void *user, uint64_t done, uint64_t total);

@@ -14,6 +14,7 @@ static const struct {
     [FELSIC_Q8] = {WEIGHTS_Q8, KV_I16, true},
     [FELSIC_BF16] = {WEIGHTS_BF16, KV_I16, true},
     [FELSIC_F32] = {WEIGHTS_F32, KV_F32, false},
+    [FELSIC_Q4] = {WEIGHTS_Q4, KV_I16, true},
 };
 
 /* An option is 0 for its default, or at most `most`. */

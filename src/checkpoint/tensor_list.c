@@ -87,7 +87,14 @@ typedef struct {
     layer_part parts[MAX_FUSED];
     tensor_shape shape; /* the first size is each part's own */
     bool bias, gated;
+    bool delicate; /* its errors cost the most for their bytes */
 } linear_layer;
+
+/* A row that ends in a short group has a weaker rotation there, and is delicate too. */
+static weight_format choose_format(const walk *w, const linear_layer *layer, int inputs) {
+    bool delicate = layer->delicate || inputs % Q8_GROUP != 0;
+    return w->format == WEIGHTS_Q4 && delicate ? WEIGHTS_Q6 : w->format;
+}
 
 static bool find_part(const walk *w, const char *prefix, const linear_layer *layer,
                       fused_matrix *matrix, const float **bias) {
@@ -126,7 +133,7 @@ static bool add_linear(const walk *w, const char *prefix, linear_layer layer,
         if (!find_part(w, prefix, &layer, matrix, &biases[i])) return false;
     if (layer.gated && matrix->part_count == 1) split_gate(matrix, biases);
 
-    *target = (linear_weights){.format = w->format,
+    *target = (linear_weights){.format = choose_format(w, &layer, matrix->parts[0].width),
                                .inputs = matrix->parts[0].width,
                                .panel_count = fused_panel_count(matrix)};
     w->plan->bytes += target->panel_count * panel_bytes(target->format, target->inputs);
@@ -145,6 +152,7 @@ static bool add_block(const walk *w, const stack_description *stack, const char 
     int keys = stack->attention.kv_heads * stack->attention.head_size;
 
     linear_layer qkv = plain_layer("self_attn.q_proj", queries, width, stack->attention_bias);
+    qkv.delicate = true;
     qkv.parts[1] = (layer_part){"self_attn.k_proj", keys};
     qkv.parts[2] = (layer_part){"self_attn.v_proj", keys};
     linear_layer output = plain_layer(names->output, width, queries, stack->attention_bias);
@@ -201,12 +209,13 @@ static bool add_decoder(const walk *w) {
         return failure(w->error, FELSIC_BAD_INPUT,
                        "the weights hold tensor %s, but config.json's num_hidden_layers is %d",
                        surplus.text, stack->layer_count);
+    linear_layer logits = plain_layer(head.text, model->vocab_size, stack->width, false);
+    logits.delicate = true;
     return find(w, named("%s.weight", embeddings.text),
                 (tensor_shape){2, {model->vocab_size, stack->width}}, &weights->embeddings) &&
            (weights->blocks = add_blocks(w, stack, prefix, "layers", 0)) &&
            load_norm(w, stack, prefix, "norm", &weights->norm) &&
-           add_linear(w, "", plain_layer(head.text, model->vocab_size, stack->width, false),
-                      &weights->head);
+           add_linear(w, "", logits, &weights->head);
 }
 
 static bool add_tower(const walk *w) {
@@ -258,6 +267,8 @@ bool tensor_list_walk(checkpoint *model, weight_format format, packing_plan *pla
         reserve(&w, blocks * MATRICES_PER_BLOCK + OTHER_MATRICES, sizeof(fused_matrix));
     if (!plan->matrices || !add_decoder(&w)) return false;
     model->decoder_bytes = plan->bytes;
+    /* The tower is never limited by memory, so fewer bits would gain it nothing. */
+    if (format == WEIGHTS_Q4) w.format = WEIGHTS_Q8;
     walk fine = finer(&w);
     return !description->has_vision || (add_tower(&w) && add_connector(&fine));
 }

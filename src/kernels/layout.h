@@ -5,11 +5,13 @@
 #ifndef FELSIC_KERNELS_LAYOUT_H
 #define FELSIC_KERNELS_LAYOUT_H
 
+#include <string.h>
+
 #include "base/numbers.h"
 
 enum {
     /* A matrix is cut into panels of this many outputs, and a panel into slabs of inputs:
-     *     slab = (q8 and q16: float scale[PANEL]), word[words][PANEL] */
+     *     slab = (if quantised: float scale[PANEL]), word[words][PANEL] */
     PANEL = 64,
     PANEL_ROW_BYTES = PANEL * 4,
     /* Rows are padded with zeros to whole blocks. With n values to a word, word j of a block holds
@@ -30,21 +32,26 @@ typedef enum {
     WEIGHTS_BF16,
     WEIGHTS_Q16,
     WEIGHTS_Q8,
+    WEIGHTS_Q6,
+    WEIGHTS_Q4,
     WEIGHT_FORMAT_COUNT
 } weight_format;
 
 typedef struct {
-    int per_word;
+    int per_word;    /* as it is multiplied */
+    int block_words; /* as it is stored */
     int slab_inputs; /* a panel's last slab may have fewer */
     int slab_header; /* bytes */
 } weight_layout;
 
 static inline weight_layout weight_layout_of(weight_format format) {
     static const weight_layout layouts[WEIGHT_FORMAT_COUNT] = {
-        [WEIGHTS_F32] = {1, BLOCK, 0},
-        [WEIGHTS_BF16] = {2, BLOCK, 0},
-        [WEIGHTS_Q16] = {2, Q16_GROUP, PANEL_ROW_BYTES},
-        [WEIGHTS_Q8] = {4, Q8_GROUP, PANEL_ROW_BYTES},
+        [WEIGHTS_F32] = {1, 64, BLOCK, 0},
+        [WEIGHTS_BF16] = {2, 32, BLOCK, 0},
+        [WEIGHTS_Q16] = {2, 32, Q16_GROUP, PANEL_ROW_BYTES},
+        [WEIGHTS_Q8] = {4, 16, Q8_GROUP, PANEL_ROW_BYTES},
+        [WEIGHTS_Q6] = {4, 12, Q8_GROUP, PANEL_ROW_BYTES},
+        [WEIGHTS_Q4] = {4, 9, Q8_GROUP, PANEL_ROW_BYTES},
     };
     return layouts[format];
 }
@@ -59,8 +66,15 @@ static inline int slab_count(weight_format format, int inputs) {
 
 static inline size_t panel_bytes(weight_format format, int inputs) {
     weight_layout layout = weight_layout_of(format);
-    return (size_t)(padded_width(inputs) / layout.per_word) * PANEL_ROW_BYTES +
+    return (size_t)divide_up(inputs, BLOCK) * layout.block_words * PANEL_ROW_BYTES +
            (size_t)slab_count(format, inputs) * layout.slab_header;
+}
+
+/* Writes a word into each of `count` rows, and returns the end of those. */
+static inline char *write_column(const void *words, int count, char *slab, int column) {
+    for (int i = 0; i < count; i++, slab += PANEL_ROW_BYTES)
+        memcpy(slab + column * sizeof(uint32_t), (const uint32_t *)words + i, sizeof(uint32_t));
+    return slab;
 }
 
 /* One row's activations for one slab. A batch is [slab][row]. */

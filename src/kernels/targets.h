@@ -20,6 +20,7 @@ void fill_table_neonbf16(kernel_table *table);
 void PER_TARGET(fill_table)(kernel_table *table);
 void PER_TARGET(fill_attention)(kernel_table *table);
 void PER_TARGET(fill_matmul)(kernel_table *table);
+void PER_TARGET(fill_narrow)(kernel_table *table);
 void PER_TARGET(fill_packing)(kernel_table *table);
 void PER_TARGET(fill_rows)(kernel_table *table);
 #endif

@@ -4,9 +4,11 @@
 #include "check.h"
 
 /* One product's typical error, as a share of its size: rounding to 24 bits, to bf16's 8, to a
- * 2,800th of the mean size, and to a 40th of it (a 30th where pairs are limited). */
+ * 2,800th of the mean size, and to a 40th of it (a 30th where pairs are limited), a 9th, and a 4th.
+ */
 static const double NOISE[WEIGHT_FORMAT_COUNT] = {
-    [WEIGHTS_F32] = 2e-7, [WEIGHTS_BF16] = 2.4e-3, [WEIGHTS_Q16] = 1.5e-4, [WEIGHTS_Q8] = 1.2e-2};
+    [WEIGHTS_F32] = 2e-7,  [WEIGHTS_BF16] = 2.4e-3, [WEIGHTS_Q16] = 1.5e-4,
+    [WEIGHTS_Q8] = 1.2e-2, [WEIGHTS_Q6] = 3.5e-2,   [WEIGHTS_Q4] = 7e-2};
 
 enum { MOST_DEVIATIONS = 6 };
 

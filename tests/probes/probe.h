@@ -20,6 +20,7 @@ static void require(bool condition) {
 static felsic_model *open_model(const char *folder, const char *precision, felsic_options options) {
     if (strcmp(precision, "f32") == 0) options.precision = FELSIC_F32;
     if (strcmp(precision, "bf16") == 0) options.precision = FELSIC_BF16;
+    if (strcmp(precision, "q4") == 0) options.precision = FELSIC_Q4;
     felsic_model *model = felsic_model_open(folder, &options, &error);
     require(model);
     return model;

@@ -29,7 +29,7 @@ typedef struct {
     int words;
     bool accumulate;
     const char *ahead; /* the next b, which is prefetched a little for each word */
-    size_t ahead_step;
+    size_t ahead_step; /* bytes to fetch for each cache line of b; 0 for as many */
 } product;
 
 /* A kind uses one of the two. Casting one array's type instead makes gcc spill it. */
@@ -185,7 +185,8 @@ INLINE void tile_across(dot_kind kind, int rows, int columns, product *p) {
 INLINE void multiply_tiles(dot_kind kind, int rows, int columns, product p) {
     int tiles = rows < TILE_ROWS ? 1 : rows / TILE_ROWS;
     int share = rows < TILE_ROWS ? 1 : lines_ahead(1, TILE_VECTORS);
-    p.ahead_step = (size_t)min_int(CACHE_LINE, divide_up(CACHE_LINE * share, tiles));
+    int step = p.ahead_step ? (int)p.ahead_step : CACHE_LINE;
+    p.ahead_step = (size_t)min_int(CACHE_LINE, divide_up(step * share, tiles));
     for (; rows >= TILE_ROWS; rows -= TILE_ROWS) {
         tile_across(kind, TILE_ROWS, columns, &p);
         p.a += TILE_ROWS * p.a_stride;

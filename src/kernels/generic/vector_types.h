@@ -10,5 +10,7 @@
 typedef float vfloat __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t vint __attribute__((vector_size(LANES * sizeof(float))));
 typedef uint32_t vbits __attribute__((vector_size(LANES * sizeof(float))));
+typedef int16_t vshort __attribute__((vector_size(LANES * sizeof(float))));
+typedef uint16_t vushort __attribute__((vector_size(LANES * sizeof(float))));
 
 #endif

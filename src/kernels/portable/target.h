@@ -9,11 +9,7 @@ enum {
     TILE_ROWS = 4, /* a tile's accumulators, which must fit the registers */
     TILE_VECTORS = 2,
     Q8_WEIGHT_BIAS = 128, /* added to stored weights, where vec_dot_q8 takes them unsigned */
-
 };
-
-typedef int16_t vshort __attribute__((vector_size(sizeof(vint))));
-typedef uint16_t vushort __attribute__((vector_size(sizeof(vint))));
 
 /* a * b + c */
 INLINE vfloat vec_fma(vfloat a, vfloat b, vfloat c) {
