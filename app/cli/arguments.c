@@ -63,6 +63,8 @@ static const option OPTIONS[] = {
     {"--batch", "N", BENCH, INTEGER, AT(batch), 1, 1024, "concurrent sequences (default: 1)"},
     {"--precision", "PRECISION", EVERY, PRECISION, AT(options.precision), 0, 0,
      "q8, bf16, f32 or q4 (default: q8)"},
+    {"--kv-bits", "N", EVERY, INTEGER, AT(options.kv_bits), 8, 16,
+     "8 or 16 for cached keys and values (default: by precision)"},
     {"--threads", "N", EVERY, INTEGER, AT(options.threads), 1, 1024,
      "default: as many as the process may use"},
     {"--cpu", "PATH", EVERY, CPU, AT(options.cpu), 0, 0, "portable, avx2, avxvnni, avx512 or neon"},

@@ -34,6 +34,7 @@ typedef struct {
     int threads;     /* 0 for as many as affinity and the cgroup quota allow */
     int context;     /* a limit on a sequence's tokens, below the model's own; 0 for none */
     int batch_rows;  /* rows in one forward pass; 0 for 512. Results do not depend on it */
+    int kv_bits;     /* 8 or 16; 0 for the precision's own. f32 always keeps 32 */
     felsic_progress *on_packing; /* counts bytes; not called when the cache has the weights */
     void *user;
     uint64_t prefix_bytes; /* an engine's budget for the keys and values it keeps; 0 for 1 GiB */

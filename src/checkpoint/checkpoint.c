@@ -11,10 +11,10 @@ static const struct {
     kv_format kv;
     bool cached;
 } PRECISIONS[] = {
-    [FELSIC_Q8] = {WEIGHTS_Q8, KV_I16, true},
+    [FELSIC_Q8] = {WEIGHTS_Q8, KV_I8, true},
     [FELSIC_BF16] = {WEIGHTS_BF16, KV_I16, true},
     [FELSIC_F32] = {WEIGHTS_F32, KV_F32, false},
-    [FELSIC_Q4] = {WEIGHTS_Q4, KV_I16, true},
+    [FELSIC_Q4] = {WEIGHTS_Q4, KV_I8, true},
 };
 
 /* An option is 0 for its default, or at most `most`. */
@@ -23,6 +23,20 @@ static bool settle(int *option, const char *name, int usual, int most, felsic_er
         return failure(error, FELSIC_BAD_INPUT, "%s must be from 1 to %d, not %d", name, most,
                        *option);
     if (*option == 0) *option = min_int(usual, most);
+    return true;
+}
+
+/* The tower's keys and values never leave the processor's caches, so 8 bits would gain nothing. */
+static bool choose_kv_formats(const felsic_options *options, model_description *model,
+                              felsic_error *error) {
+    int bits = options->kv_bits;
+    if (bits != 0 && bits != 8 && bits != 16)
+        return failure(error, FELSIC_BAD_INPUT, "the KV cache takes 8 or 16 bits, not %d", bits);
+    kv_format usual = PRECISIONS[options->precision].kv, wide = usual == KV_F32 ? KV_F32 : KV_I16;
+    attention_shape *decoder = &model->decoder.attention;
+    bool narrow = bits == 0 ? usual == KV_I8 : bits == 8 && usual != KV_F32;
+    decoder->format = narrow && kv_format_takes(KV_I8, decoder->head_size) ? KV_I8 : wide;
+    model->vision.tower.attention.format = wide;
     return true;
 }
 
@@ -37,9 +51,8 @@ bool checkpoint_describe(checkpoint *self, const char *folder, const felsic_opti
         !description_read(folder, model, error))
         return false;
     chosen->cpu = self->kernels.name;
-    model->decoder.attention.format = PRECISIONS[chosen->precision].kv;
-    model->vision.tower.attention.format = PRECISIONS[chosen->precision].kv;
-    return settle(&chosen->threads, "threads", system_processors(), POOL_MAX_THREADS, error) &&
+    return choose_kv_formats(chosen, model, error) &&
+           settle(&chosen->threads, "threads", system_processors(), POOL_MAX_THREADS, error) &&
            settle(&chosen->batch_rows, "batch rows", DEFAULT_BATCH_ROWS, MAX_BATCH_ROWS, error) &&
            settle(&chosen->context, "this model's context", model->context, model->context, error);
 }

@@ -1,7 +1,7 @@
 # felsic_kernel_target(NAME FOLDER flag...): the generic kernels over FOLDER/target.h.
 function(felsic_kernel_target name folder)
   set(root ${FELSIC_ROOT}/src/kernels)
-  set(sources attention.c matmul.c narrow.c packing.c rows.c table.c)
+  set(sources attention.c kv_store.c matmul.c narrow.c packing.c rows.c table.c)
   list(TRANSFORM sources PREPEND ${root}/generic/)
   add_library(felsic_kernels_${name} OBJECT ${sources})
   target_include_directories(felsic_kernels_${name} PRIVATE ${root}/${folder})
@@ -21,8 +21,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND targets avx2 avxvnni avx512 avx512bf16)
 elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   felsic_kernel_target(neon neon -march=armv8.2-a+dotprod)
-  felsic_kernel_target(neonbf16 neon -march=armv8.2-a+dotprod+bf16 -DTARGET_HAS_BF16)
-  list(APPEND targets neon neonbf16)
+  # Scheduling before it has given out registers, gcc spills this tile's sums.
+  felsic_kernel_target(neoni8mm neon -march=armv8.2-a+dotprod+bf16+i8mm -DTARGET_HAS_BF16
+                       -DTARGET_HAS_I8MM $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  list(APPEND targets neon neoni8mm)
 endif()
 
 list(TRANSFORM targets REPLACE ".+" "$<TARGET_OBJECTS:felsic_kernels_\\0>")

@@ -41,6 +41,7 @@ typedef struct {
     float outputs[QUERY_BLOCK][MAX_HEAD_SIZE];              /* out */
     float parts[QUERY_BLOCK * (MAX_HEAD_SIZE + HEAD_PADDING)];
     float scores[QUERY_BLOCK][SEGMENT];
+    char unfolded[sizeof(int16_t[KV_PAGE][MAX_HEAD_SIZE])];
     int visible[QUERY_BLOCK]; /* in: positions that each query sees, never decreasing */
     int count;
     int head_size;

@@ -73,7 +73,8 @@ static inline size_t panel_bytes(weight_format format, int inputs) {
 /* Writes a word into each of `count` rows, and returns the end of those. */
 static inline char *write_column(const void *words, int count, char *slab, int column) {
     for (int i = 0; i < count; i++, slab += PANEL_ROW_BYTES)
-        memcpy(slab + column * sizeof(uint32_t), (const uint32_t *)words + i, sizeof(uint32_t));
+        memcpy(slab + column * sizeof(uint32_t), (const char *)words + i * sizeof(uint32_t),
+               sizeof(uint32_t));
     return slab;
 }
 
@@ -86,16 +87,22 @@ typedef struct {
     int32_t offsets[SLAB_WORDS / Q8_RUN];
 } input_slab;
 
-typedef enum { KV_F32, KV_I16, KV_FORMAT_COUNT } kv_format;
+typedef enum { KV_F32, KV_I16, KV_I8, KV_FORMAT_COUNT } kv_format;
+
+static inline bool kv_format_takes(kv_format format, int head_size) {
+    return format != KV_I8 || head_size % BLOCK == 0;
+}
 
 /* One head's share of a page, as byte offsets:
- *     word keys[key_words][KV_PAGE], word values[value_words][padded head size], kv_scales */
+ *     word keys[key_words][KV_PAGE], word values[value_words][padded head size], kv_scales
+ * KV_I8 is KV_I16 with each two cache lines of codes folded into one, the first in the low bytes.
+ * Its keys are rotated, so it takes only heads of whole blocks. */
 typedef struct {
     int key_words, value_words, padded_size;
     size_t values, scales, bytes;
 } kv_layout;
 
-/* KV_I16 only. A value's scale joins its score as a logarithm, so that weights times values is a
+/* Not in KV_F32. A value's scale joins its score as a logarithm, so that weights times values is a
  * plain integer product. */
 typedef struct {
     float key[KV_PAGE];
@@ -104,15 +111,15 @@ typedef struct {
 } kv_scales;
 
 static inline kv_layout kv_layout_of(kv_format format, int head_size) {
-    int per_word = format == KV_I16 ? 2 : 1;
+    int per_word = format == KV_F32 ? 1 : 2, folds = format == KV_I8 ? 2 : 1;
     kv_layout layout = {
         .key_words = divide_up(head_size, per_word),
         .value_words = KV_PAGE / per_word,
         .padded_size = divide_up(head_size, HEAD_PADDING) * HEAD_PADDING,
     };
-    layout.values = (size_t)layout.key_words * PANEL_ROW_BYTES;
-    layout.scales = layout.values + (size_t)layout.value_words * layout.padded_size * 4;
-    layout.bytes = layout.scales + (format == KV_I16 ? sizeof(kv_scales) : 0);
+    layout.values = (size_t)layout.key_words * PANEL_ROW_BYTES / folds;
+    layout.scales = layout.values + (size_t)layout.value_words * layout.padded_size * 4 / folds;
+    layout.bytes = layout.scales + (format == KV_F32 ? 0 : sizeof(kv_scales));
     return layout;
 }
 

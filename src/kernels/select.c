@@ -36,9 +36,10 @@ static target_list tuned_targets(void) {
         {"avx2", fill_table_avx2, avx2},
     }};
 #elif defined(__aarch64__) && defined(__linux__)
+    const unsigned long newer = HWCAP2_BF16 | HWCAP2_I8MM; /* Armv8.6 brought both */
     bool dot_product = getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
     return (target_list){{
-        {"neon", fill_table_neonbf16, dot_product && (getauxval(AT_HWCAP2) & HWCAP2_BF16)},
+        {"neon", fill_table_neoni8mm, dot_product && (getauxval(AT_HWCAP2) & newer) == newer},
         {"neon", fill_table_neon, dot_product},
     }};
 #else

@@ -10,7 +10,7 @@ void fill_table_avxvnni(kernel_table *table);
 void fill_table_avx512(kernel_table *table);
 void fill_table_avx512bf16(kernel_table *table);
 void fill_table_neon(kernel_table *table);
-void fill_table_neonbf16(kernel_table *table);
+void fill_table_neoni8mm(kernel_table *table);
 
 #ifdef KERNEL_TARGET
 #define JOIN_NAMES(name, target) name##_##target
@@ -19,6 +19,7 @@ void fill_table_neonbf16(kernel_table *table);
 
 void PER_TARGET(fill_table)(kernel_table *table);
 void PER_TARGET(fill_attention)(kernel_table *table);
+void PER_TARGET(fill_kv_store)(kernel_table *table);
 void PER_TARGET(fill_matmul)(kernel_table *table);
 void PER_TARGET(fill_narrow)(kernel_table *table);
 void PER_TARGET(fill_packing)(kernel_table *table);

@@ -4,8 +4,11 @@
 #include "check.h"
 
 /* For values of size 1, the largest of which are about 3: f32's rounding of scores of up to 30,
- * and a 2,047th of the largest value together with scores that are off by a thousandth. */
-static const double ALLOWED[KV_FORMAT_COUNT] = {[KV_F32] = 2e-5, [KV_I16] = 4e-3};
+ * and a 2,047th of the largest value together with scores that are off by a thousandth. With
+ * 8-bit keys two scores differ by 0.025 more or less than they should; that moves a quarter as much
+ * weight between values that lie up to 5 apart, and three times that is allowed. */
+static const double ALLOWED[KV_FORMAT_COUNT] = {
+    [KV_F32] = 2e-5, [KV_I16] = 4e-3, [KV_I8] = 3 * 0.025 / 4 * 5};
 
 attention_block *fill_pages(const kernel_table *kernels, kv_format format, const float *keys,
                             const float *values, int positions, int head_size) {
@@ -85,6 +88,10 @@ static bool parts_agree(const kernel_table *kernels, kv_format format, const pro
 /* The queries see ever more of the positions, so they end in different pages and segments. */
 static void check_case(const kernel_table *kernels, kv_format format, const problem *p, int count,
                        int positions) {
+    if (!kv_format_takes(format, p->size)) {
+        release_all();
+        return;
+    }
     attention_block *block = fill_pages(kernels, format, p->keys, p->values, positions, p->size);
     for (int q = 0; q < count; q++)
         load_query(block, q, p, q, divide_up(positions * (q + 1), count));
@@ -142,7 +149,8 @@ static void check_windows_and_caps(const kernel_table *kernels, kv_format format
                  {4, 1024, SEGMENT, 0},
                  {6, 300, 0, 50}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        problem p = random_problem(24, cases[i].positions, i % 2 ? 3000 : 1, 3);
+        problem p =
+            random_problem(format == KV_I8 ? 64 : 24, cases[i].positions, i % 2 ? 3000 : 1, 3);
         p.window = cases[i].window;
         p.soft_cap = cases[i].soft_cap;
         check_case(kernels, format, &p, cases[i].count, cases[i].positions);
@@ -156,7 +164,8 @@ void check_attention(const kernel_table *kernels) {
                  {10, 5, 300},  {7, 3, 64},
                  {72, 2, 257},  {72, QUERY_BLOCK, 729},
                  {128, 7, 513}, {MAX_HEAD_SIZE, 6, 70},
-                 {24, 13, 256}};
+                 {24, 13, 256}, {64, QUERY_BLOCK, 300},
+                 {192, 3, 130}};
     for (kv_format format = 0; format < KV_FORMAT_COUNT; format++) {
         for (size_t i = 0; i < COUNT_OF(cases); i++) {
             /* Raw scores of the second kind are far above the largest fp16. */

@@ -25,6 +25,10 @@ static void time_matmul(const kernel_table *kernels, weight_format format, int r
 
 static void time_attention(const kernel_table *kernels, kv_format format, int size, int count) {
     enum { POSITIONS = 2048 };
+    if (!kv_format_takes(format, size)) {
+        printf(" %7s", "-");
+        return;
+    }
     const float *keys = random_rows(POSITIONS, size, 1);
     attention_block *block = fill_pages(kernels, format, keys, keys, POSITIONS, size);
     block->count = count;

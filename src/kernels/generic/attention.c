@@ -4,62 +4,13 @@
  * these are merged in order, so a query's bits depend on nothing but its position. */
 #include <math.h>
 
+#include "kernels/generic/kv_codes.h"
 #include "kernels/generic/tile.h"
-
-/* KV_I16's weights times values fit 32 bits, since 2^14 * 2047 * KV_PAGE is below 2^31. */
-enum { WEIGHT_BITS = 14, VALUE_LIMIT = 2047 };
 
 /* A softmax's denominator is total * 2^peak. */
 typedef struct {
     float peak, total;
 } softmax_part;
-
-/* Returns the step. `codes` may be the vector's own memory. */
-static float quantize_by_length(const float *vector, int count, void *codes) {
-    typedef int16_t vhalf __attribute__((vector_size(LANES * sizeof(int16_t))));
-    float step = i16_step(vector, count);
-    for (int i = 0; i < count; i += LANES) {
-        vhalf narrow = __builtin_convertvector(vec_round(vec_load(vector + i) * (1 / step)), vhalf);
-        memcpy((int16_t *)codes + i, &narrow, sizeof narrow);
-    }
-    return step;
-}
-
-static void store_key(const void *key, int words, char *head, int slot) {
-    for (int i = 0; i < words; i++)
-        memcpy(head + (size_t)i * PANEL_ROW_BYTES + slot * sizeof(int32_t),
-               (const char *)key + i * sizeof(int32_t), sizeof(int32_t));
-}
-
-static void store_f32(const float *key, const float *value, int head_size, char *head, int slot) {
-    kv_layout layout = kv_layout_of(KV_F32, head_size);
-    size_t bytes = layout.padded_size * sizeof(float);
-    store_key(key, layout.key_words, head, slot);
-    memcpy(head + layout.values + slot * bytes, value, bytes);
-}
-
-static void store_i16(const float *key, const float *value, int head_size, char *head, int slot) {
-    kv_layout layout = kv_layout_of(KV_I16, head_size);
-    kv_scales *scales = (kv_scales *)(head + layout.scales);
-    int16_t codes[MAX_HEAD_SIZE];
-    scales->key[slot] = quantize_by_length(key, layout.padded_size, codes);
-    store_key(codes, layout.key_words, head, slot);
-
-    vfloat largest = vec_splat(TINY), poison = {0};
-    for (int i = 0; i < layout.padded_size; i += LANES) {
-        largest = vec_max(largest, vec_abs(vec_load(value + i)));
-        poison += vec_load(value + i) * 0;
-    }
-    float inverse = VALUE_LIMIT / vec_largest(largest) + vec_sum(poison);
-    scales->value_inverse[slot] = inverse;
-    scales->value_log2[slot] = -log2f(inverse);
-    /* Slots s and s + KV_PAGE / 2 share words. */
-    char *words = head + layout.values + (size_t)(slot % (KV_PAGE / 2)) * layout.padded_size * 4;
-    for (int i = 0; i < layout.padded_size; i += LANES, words += sizeof(vfloat)) {
-        vint code = vec_round(vec_load(value + i) * inverse), old = (vint)vec_load(words);
-        vec_store(words, slot < KV_PAGE / 2 ? vec_pair(code, old >> 16) : vec_pair(old, code));
-    }
-}
 
 /* One segment's pages, and those that are read after them. */
 typedef struct {
@@ -77,7 +28,7 @@ INLINE void cap_scores(kv_format format, const segment *keys, float scale, float
     for (int page = 0; page < keys->page_count; page++, scores += KV_PAGE) {
         for (int i = 0; i < KV_PAGE; i += LANES) {
             vfloat dot = vec_load(scores + i), scaled = dot * scale;
-            if (format == KV_I16) scaled *= vec_load(page_scales(keys, page)->key + i);
+            if (format != KV_F32) scaled *= vec_load(page_scales(keys, page)->key + i);
             vec_store(scores + i, dot * vec_tanh_ratio(scaled));
         }
     }
@@ -94,7 +45,7 @@ INLINE float scale_scores(kv_format format, const segment *keys, float scale, in
         const kv_scales *scales = page_scales(keys, page);
         UNROLLED for (int i = 0; i < KV_PAGE; i += LANES) {
             vfloat score = vec_load(scores + i) * scale;
-            if (format == KV_I16)
+            if (format != KV_F32)
                 score = vec_fma(score, vec_load(scales->key + i), vec_load(scales->value_log2 + i));
             if (partly)
                 score =
@@ -110,14 +61,14 @@ INLINE float scale_scores(kv_format format, const segment *keys, float scale, in
 /* Leaves each page's weights, as words, where its scores began. */
 INLINE softmax_part weigh_scores(kv_format format, const segment *keys, float peak, float *scores) {
     enum { HALF = KV_PAGE / 2 };
-    if (format == KV_I16) peak -= WEIGHT_BITS;
+    if (format != KV_F32) peak -= WEIGHT_BITS;
     vfloat low_total = {0}, high_total = {0};
     for (int page = 0; page < keys->page_count; page++, scores += KV_PAGE) {
         const float *inverse = page_scales(keys, page)->value_inverse;
         UNROLLED for (int i = 0; i < HALF; i += LANES) {
             vfloat low = vec_exp2(vec_load(scores + i) - peak, format == KV_F32);
             vfloat high = vec_exp2(vec_load(scores + HALF + i) - peak, format == KV_F32);
-            if (format == KV_I16) {
+            if (format != KV_F32) {
                 low_total = vec_fma(low, vec_load(inverse + i), low_total);
                 high_total = vec_fma(high, vec_load(inverse + HALF + i), high_total);
                 vec_store(scores + i,
@@ -137,8 +88,24 @@ typedef struct {
     int first, end;
 } query_range;
 
+/* Unfolds KV_I8's codes, fetching half of the next ones meanwhile and leaving half to the tiles. */
+INLINE void multiply_page(kv_format format, attention_block *block, int rows, int columns,
+                          product p) {
+    if (format == KV_I8) {
+        size_t bytes = p.words * p.b_stride / 2;
+        for (size_t at = 0; at < bytes; at += 2 * (size_t)CACHE_LINE, p.ahead += CACHE_LINE) {
+            __builtin_prefetch(p.ahead);
+            unfold_line(p.b + at, block->unfolded + 2 * at);
+            unfold_line(p.b + at + CACHE_LINE, block->unfolded + 2 * (at + CACHE_LINE));
+        }
+        p.b = block->unfolded;
+        p.ahead_step = CACHE_LINE / 4;
+    }
+    multiply_tiles(format == KV_F32 ? DOT_F32 : DOT_I16, rows, columns, p);
+}
+
 /* Some queries against one segment's keys, and then its values. */
-INLINE void score_segment(dot_kind kind, attention_block *block, const segment *keys,
+INLINE void score_segment(kv_format format, attention_block *block, const segment *keys,
                           query_range queries) {
     for (int page = 0; page < keys->page_count; page++) {
         product scores = {
@@ -154,11 +121,11 @@ INLINE void score_segment(dot_kind kind, attention_block *block, const segment *
         };
         for (size_t at = keys->layout.scales; at < keys->layout.bytes; at += CACHE_LINE)
             __builtin_prefetch(keys->pages[page] + at);
-        multiply_tiles(kind, queries.end - queries.first, KV_PAGE, scores);
+        multiply_page(format, block, queries.end - queries.first, KV_PAGE, scores);
     }
 }
 
-INLINE void sum_segment(dot_kind kind, attention_block *block, const segment *keys,
+INLINE void sum_segment(kv_format format, attention_block *block, const segment *keys,
                         query_range queries, float *parts) {
     char *output = (char *)(parts + queries.first * part_floats(block->head_size));
     for (int page = 0; page < keys->page_count; page++) {
@@ -174,8 +141,8 @@ INLINE void sum_segment(dot_kind kind, attention_block *block, const segment *ke
             .ahead =
                 keys->pages[page + 1] + (page + 1 < keys->page_count ? keys->layout.values : 0),
         };
-        multiply_tiles(kind, queries.end - queries.first, (int)round_up(block->head_size, LANES),
-                       sums);
+        multiply_page(format, block, queries.end - queries.first,
+                      (int)round_up(block->head_size, LANES), sums);
     }
 }
 
@@ -202,7 +169,9 @@ static query_range segment_queries(const attention_block *block, int start) {
 static void prepare_queries(kv_format format, attention_block *block, float *scales) {
     for (int q = 0; q < block->count; q++) {
         scales[q] = block->scale * LOG2_E;
-        if (format == KV_I16)
+        if (format == KV_I8)
+            rotate(block->queries[q], block->head_size, (vfloat *)block->queries[q]);
+        if (format != KV_F32)
             scales[q] *=
                 quantize_by_length(block->queries[q], vector_size(block), block->queries[q]);
     }
@@ -210,7 +179,6 @@ static void prepare_queries(kv_format format, attention_block *block, float *sca
 
 INLINE void attend_segment(kv_format format, attention_block *block, const float *scales, int index,
                            float *parts) {
-    dot_kind kind = format == KV_I16 ? DOT_I16 : DOT_F32;
     int start = segment_start(block, index);
     query_range queries = segment_queries(block, start);
     /* A page that no query sees would only add zeros, so leaving it out changes no bit. */
@@ -222,7 +190,7 @@ INLINE void attend_segment(kv_format format, attention_block *block, const float
         keys.pages[i] = block->pages[min_int(page + i, page_count - 1)] + block->offset;
 
     float peaks[QUERY_BLOCK];
-    score_segment(kind, block, &keys, queries);
+    score_segment(format, block, &keys, queries);
     for (int q = queries.first; block->soft_cap > 0 && q < queries.end; q++)
         cap_scores(format, &keys, scales[q] / (LOG2_E * block->soft_cap), block->scores[q]);
     for (int q = queries.first; q < queries.end; q++)
@@ -233,7 +201,7 @@ INLINE void attend_segment(kv_format format, attention_block *block, const float
         memcpy(parts + q * part_floats(block->head_size) + keys.layout.padded_size, &part,
                sizeof part);
     }
-    sum_segment(kind, block, &keys, queries, parts);
+    sum_segment(format, block, &keys, queries, parts);
 }
 
 static void merge_segment(attention_block *block, int index, const float *parts,
@@ -293,6 +261,10 @@ static void attend_i16(attention_block *block, int first, int end, float *parts)
     attend(KV_I16, block, first, end, parts);
 }
 
+static void attend_i8(attention_block *block, int first, int end, float *parts) {
+    attend(KV_I8, block, first, end, parts);
+}
+
 static void merge_parts(attention_block *block, const float *parts) {
     softmax_part wholes[QUERY_BLOCK] = {0};
     for (int index = 0; index < segment_count(block); index++)
@@ -301,7 +273,8 @@ static void merge_parts(attention_block *block, const float *parts) {
 }
 
 void PER_TARGET(fill_attention)(kernel_table *table) {
-    table->attention[KV_F32] = (attention_kernels){store_f32, attend_f32};
-    table->attention[KV_I16] = (attention_kernels){store_i16, attend_i16};
+    table->attention[KV_F32].attend = attend_f32;
+    table->attention[KV_I16].attend = attend_i16;
+    table->attention[KV_I8].attend = attend_i8;
     table->merge_parts = merge_parts;
 }

@@ -2,6 +2,7 @@
 
 void PER_TARGET(fill_table)(kernel_table *table) {
     PER_TARGET(fill_attention)(table);
+    PER_TARGET(fill_kv_store)(table);
     PER_TARGET(fill_matmul)(table);
     PER_TARGET(fill_narrow)(table);
     PER_TARGET(fill_packing)(table);

@@ -18,7 +18,7 @@ INLINE bool is_integer(dot_kind kind) {
     return kind == DOT_I16 || is_scaled(kind);
 }
 
-enum { CACHE_LINE = 64, MAX_TILE_VECTORS = PANEL / LANES < 8 ? PANEL / LANES : 8 };
+enum { MAX_TILE_VECTORS = PANEL / LANES < 8 ? PANEL / LANES : 8 };
 
 /* c[rows][columns] (+)= a[rows][words] * b[words][columns]. Strides are in bytes. */
 typedef struct {
@@ -112,18 +112,52 @@ INLINE void tile_start(dot_kind kind, int rows, int vectors, const product *p, i
     }
 }
 
-INLINE void tile_word(dot_kind kind, int rows, int vectors, product *p, size_t word,
-                      tile_sums *sums) {
+INLINE void fetch_ahead(int rows, int vectors, product *p) {
     UNROLLED for (int line = 0; line < lines_ahead(rows, vectors); line++) {
         __builtin_prefetch(p->ahead + (size_t)line * CACHE_LINE);
     }
     p->ahead += p->ahead_step * lines_ahead(rows, vectors);
+}
+
+INLINE void tile_word(dot_kind kind, int rows, int vectors, product *p, size_t word,
+                      tile_sums *sums) {
+    fetch_ahead(rows, vectors, p);
     const char *a = p->a + word * sizeof(int32_t), *b = p->b + word * p->b_stride;
     tile_step(kind, rows, vectors, a, p->a_stride, b, 0, sums);
     if (uses_halves(kind)) tile_step(kind, rows, vectors, a, p->a_stride, b, 1, sums);
 }
 
+#ifdef TARGET_HAS_I8MM
+/* Takes rows and words two at a time. The sums are integers, so they are the same. */
+INLINE void tile_sum_squares(int rows, int vectors, product *p, tile_sums *sums) {
+    tile_start(DOT_I16, rows, vectors, p, 0, sums); /* zeros, since these weights have no bias */
+    _Pragma("GCC unroll 1") for (size_t word = 0; word < (size_t)p->words; word += 2) {
+        fetch_ahead(rows, vectors, p);
+        fetch_ahead(rows, vectors, p);
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            const char *b = p->b + word * p->b_stride + v * sizeof(vfloat);
+            UNROLLED for (int r = 0; r < rows; r += 2) {
+                const char *a = p->a + r * p->a_stride + word * sizeof(int32_t);
+                vec_dot_q8_square(&sums->whole[r][v], &sums->whole[r + 1][v], a, a + p->a_stride,
+                                  (vint)vec_load(b), (vint)vec_load(b + p->b_stride));
+            }
+        }
+    }
+    UNROLLED for (int r = 0; r < rows; r += 2) {
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            vec_square_to_rows(&sums->whole[r][v], &sums->whole[r + 1][v]);
+        }
+    }
+}
+#endif
+
 INLINE void tile_sum(dot_kind kind, int rows, int vectors, product *p, tile_sums *sums) {
+#ifdef TARGET_HAS_I8MM
+    if (kind == DOT_Q8 && rows % 2 == 0) {
+        tile_sum_squares(rows, vectors, p, sums);
+        return;
+    }
+#endif
 #ifdef Q8_SHORT_SUMS
     if (kind == DOT_Q8) {
         vint totals[TILE_ROWS * TILE_VECTORS];

@@ -10,6 +10,8 @@
 
 #define LOG2_E 1.44269504F
 
+enum { CACHE_LINE = 64 };
+
 INLINE vfloat vec_load(const void *source) {
     vfloat v;
     memcpy(&v, source, sizeof v);

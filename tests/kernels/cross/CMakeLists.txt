@@ -17,4 +17,5 @@ add_subdirectory(${FELSIC_ROOT}/src/kernels kernels)
 enable_testing()
 set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -cpu max)
 add_subdirectory(.. check)
-add_test(NAME kernels_without_bf16 COMMAND qemu-aarch64 -cpu neoverse-n1 $<TARGET_FILE:kernel_check>)
+add_test(NAME kernels_without_i8mm
+         COMMAND qemu-aarch64 -cpu neoverse-n1 $<TARGET_FILE:kernel_check>)
