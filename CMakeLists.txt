@@ -4,7 +4,6 @@ project(felsic VERSION 0.1.0 LANGUAGES C)
 option(FELSIC_TESTS "Build the tests" OFF)
 option(FELSIC_WERROR "Treat warnings as errors" OFF)
 option(FELSIC_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(FELSIC_TIFF "Read TIFF images (Debian's libtiff links the GPL libjbig)" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

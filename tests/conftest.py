@@ -15,6 +15,11 @@ def build():
 
 
 @pytest.fixture(scope="session")
+def reads_tiff(build):
+    return "FELSIC_TIFF:BOOL=OFF" not in (build / "CMakeCache.txt").read_text()
+
+
+@pytest.fixture(scope="session")
 def shared():
     """Published configs and tokenizers, kept beside the checkout by those who have them."""
     folder = ROOT.parent / "shared"

@@ -100,7 +100,7 @@ def test_more_prompts_than_the_cache_holds(run):
 @pytest.mark.parametrize("name", ["vision", "idefics3"])
 def test_an_image_is_encoded_once_and_known_by_its_content(run, images, tmp_path, name):
     with Image.open(images[0]) as image:
-        image.save(copy := tmp_path / "copy.tiff")
+        image.save(copy := tmp_path / "copy.webp", lossless=True)
         image.paste((255, 0, 255), (20, 20, 26, 26))
         image.save(marked := tmp_path / "marked.png")
 

@@ -35,10 +35,12 @@ def seen_by_pillow(data):
 
 
 @pytest.fixture
-def decode_all(build, tmp_path):
+def decode_all(build, tmp_path, reads_tiff):
     """For each file, its pixels or (status, message). Nothing may be printed."""
 
     def run(files):
+        if not reads_tiff and any(data[:2] in (b"II", b"MM") for data in files):
+            pytest.skip("built without libtiff")
         paths = [tmp_path / f"{i}.png" for i in range(len(files))]
         for path, data in zip(paths, files, strict=True):
             path.write_bytes(data)
