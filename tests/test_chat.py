@@ -11,6 +11,7 @@ from reference.checkpoints import write_checkpoint
 
 OPTIONS = "--max-tokens", 6, "--ignore-eos"
 CTRL_C, CTRL_D, UP = "\x03", "\x04", "\x1b[A"
+PASTE_START, PASTE_END, PASTING_OFF, ALT_ENTER = "\x1b[200~", "\x1b[201~", "\x1b[?2004l", "\x1b\r"
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +93,9 @@ def test_later_turns_see_and_reuse_earlier_ones(felsic, model):
 def test_an_image_goes_with_the_next_message_and_is_encoded_once(felsic, vision, image):
     with Chat(felsic, vision) as chat:
         assert "No such file" in chat.enter("/image absent.png")
-        assert "next message" in chat.enter(f"/image '{image}' ")
+        for spelling in (image, str(image).replace(" ", "\\ "), f"'{image}' "):
+            chat.enter("/clear")
+            assert "next message" in chat.enter(f"/image {spelling}")
         first, second = chat.ask("What is it?"), chat.ask("And the total?")
         chat.enter("/clear")
         cleared = chat.ask("Hello")
@@ -126,6 +129,18 @@ def test_lines_can_be_recalled_and_edited(felsic, model):
         result = chat.ask(UP + UP + "\x7f" * 4 + "total")
         chat.leave()
     assert essence(result) == at_once(felsic, model, ("user", "the total"))
+
+
+@pytest.mark.parametrize("newline", ["\r", "\n", "\r\n"])
+def test_pasted_lines_are_one_message(felsic, model, newline):
+    text = "/total of\n\n\tthe page, é\n" + "row " * 40 + "\n"
+    with Chat(felsic, model) as chat:
+        chat.type(PASTE_START + text.replace("\n", newline) + PASTE_END + "is" + ALT_ENTER + "?\n")
+        result = chat.result()
+        chat.expect(PASTING_OFF)
+        chat.expect("> ")
+        chat.leave()
+    assert essence(result) == at_once(felsic, model, ("user", text + "is\n?"))
 
 
 def test_ctrl_c_stops_an_answer_and_not_the_chat(felsic, tmp_path):

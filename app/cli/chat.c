@@ -1,19 +1,19 @@
 #include "chat.h"
 
 #include <ctype.h>
-#include <histedit.h>
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "answer.h"
 #include "console.h"
+#include "editor.h"
 
 static const char HELP[] = "  /image FILE  send an image with the next message\n"
                            "  /clear       start again\n"
                            "  /exit        leave, as Ctrl-D does\n"
                            "  /help        show this list\n"
-                           "  Ctrl-C stops an answer.\n";
+                           "  Alt-Enter starts a new line. Ctrl-C stops an answer.\n";
 
 typedef struct {
     runner *model;
@@ -23,26 +23,12 @@ typedef struct {
     bool ended;
 } chat;
 
-static volatile sig_atomic_t interrupted;
-
-static void on_interrupt(int number) {
-    (void)number;
-    interrupted = 1;
-}
-
-/* Ctrl-C has to end a wait for a key, but must not fail a write of the answer. */
-static void catch_interrupts(int flags) {
-    struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = flags};
-    sigaction(SIGINT, &action, NULL);
-    interrupted = 0;
-}
-
 static bool take_turn(chat *self, const char *line, felsic_error *error) {
     const felsic_model *model = self->model->model;
     conversation_mark before = conversation_position(self->talk);
     conversation_add(self->talk, model, "user", line, strlen(line));
     felsic_prompt *prompt = conversation_prompt(self->talk, model, error);
-    bool answered = print_answer(self->model, prompt, self->args, &interrupted, error);
+    bool answered = print_answer(self->model, prompt, self->args, editor_interrupted(), error);
     felsic_state state = felsic_sequence_state(self->model->sequence);
     if (answered && (state.text_length || state.finish != FELSIC_RUNNING))
         conversation_add(self->talk, model, "assistant", state.text_length ? state.text : "",
@@ -59,25 +45,31 @@ static char *trim(char *text) {
     return text;
 }
 
-/* Terminals put quotes around the name of a file that is dropped on them. */
-static const char *unquote(char *text) {
-    size_t length = strlen(text);
-    if (length < 2 || !strchr("'\"", text[0]) || text[length - 1] != text[0]) return text;
-    text[length - 1] = '\0';
-    return text + 1;
+/* Terminals quote the name of a file that is dropped on them, as for a shell. A name that exists as
+ * it is typed needs no quotes. */
+static path_name unquote(const char *text) {
+    path_name path = expand_home(text);
+    if (access(path.text, F_OK) == 0) return path;
+    Tokenizer *splitter = must(tok_init(NULL));
+    int count;
+    const char **words;
+    if (tok_str(splitter, text, &count, &words) == 0 && count == 1) path = expand_home(words[0]);
+    tok_end(splitter);
+    return path;
 }
 
-static bool attach_image(chat *self, const char *path, felsic_error *error) {
+static bool attach_image(chat *self, const char *typed, felsic_error *error) {
     if (self->model->info->image_token < 0) return fail(error, "this model takes no images");
-    if (!*path || strcmp(path, "-") == 0) return fail(error, "/image needs a file's name");
-    path_name expanded = expand_home(path);
-    if (!add_image(&self->talk->images, expanded.text, error)) return false;
-    fprintf(stderr, "%s goes with your next message.\n", path);
+    path_name path = unquote(typed);
+    if (!*path.text || strcmp(path.text, "-") == 0)
+        return fail(error, "/image needs a file's name");
+    if (!add_image(&self->talk->images, path.text, error)) return false;
+    fprintf(stderr, "%s goes with your next message.\n", path.text);
     return true;
 }
 
 static bool obey(chat *self, const char *name, char *operand, felsic_error *error) {
-    if (strcmp(name, "/image") == 0) return attach_image(self, unquote(trim(operand)), error);
+    if (strcmp(name, "/image") == 0) return attach_image(self, trim(operand), error);
     if (strcmp(name, "/clear") == 0)
         conversation_rewind(self->talk, self->opening);
     else if (strcmp(name, "/exit") == 0)
@@ -89,37 +81,18 @@ static bool obey(chat *self, const char *name, char *operand, felsic_error *erro
     return true;
 }
 
-/* A command is a slash and a word, so "/etc/fstab is what?" is a message. */
+/* A command is one line that starts with a slash and a word, so "/etc/fstab is what?" is not. */
 static bool handle_line(chat *self, char *line, felsic_error *error) {
     char *rest = line[0] == '/' ? line + 1 + strspn(line + 1, "abcdefghijklmnopqrstuvwxyz") : line;
-    if (rest <= line + 1 || (*rest && *rest != ' ')) return take_turn(self, line, error);
+    if (rest <= line + 1 || (*rest && *rest != ' ') || strchr(line, '\n'))
+        return take_turn(self, line, error);
     if (*rest) *rest++ = '\0';
     return obey(self, line, rest, error);
 }
 
-static const char *prompt_text(EditLine *editor) {
-    (void)editor;
-    return "> ";
-}
-
-/* A line for free(), which is empty after Ctrl-C, or NULL at the end of input. */
-static char *read_line(EditLine *editor) {
-    int count;
-    catch_interrupts(0);
-    const char *line = el_gets(editor, &count);
-    bool cancelled = interrupted;
-    catch_interrupts(SA_RESTART);
-    if (line) return must(strndup(line, strcspn(line, "\n")));
-    fputs("\n", stderr);
-    return cancelled ? must(strdup("")) : NULL;
-}
-
-static bool converse(chat *self, EditLine *editor, History *earlier, felsic_error *error) {
-    for (char *line; !self->ended && (line = read_line(editor));) {
-        HistEvent event;
-        bool blank = line[strspn(line, " \t")] == '\0';
-        if (!blank) history(earlier, &event, H_ENTER, line);
-        bool handled = blank || handle_line(self, line, error);
+static bool converse(chat *self, line_editor *editor, felsic_error *error) {
+    for (char *line; !self->ended && (line = editor_read(editor));) {
+        bool handled = !*line || handle_line(self, line, error);
         free(line);
         if (ferror(stdout)) return false;
         if (!handled) tell_user("%s", error->message);
@@ -129,20 +102,10 @@ static bool converse(chat *self, EditLine *editor, History *earlier, felsic_erro
 
 bool chat_on_terminal(runner *model, conversation *talk, const arguments *args,
                       felsic_error *error) {
-    /* In the C locale, libedit would drop every character outside ASCII. */
-    setlocale(LC_CTYPE, "C.UTF-8");
-    HistEvent event;
-    History *earlier = must(history_init());
-    history(earlier, &event, H_SETSIZE, 1000);
-    EditLine *editor = must(el_init("felsic", stdin, stderr, stderr));
-    el_set(editor, EL_PROMPT, prompt_text);
-    el_set(editor, EL_EDITOR, "emacs");
-    el_set(editor, EL_HIST, history, earlier);
-    el_set(editor, EL_SIGNAL, 1);
+    line_editor editor = editor_open();
     fputs("Type a message, or /help.\n", stderr);
     chat self = {model, talk, args, conversation_position(talk), false};
-    bool succeeded = converse(&self, editor, earlier, error);
-    el_end(editor);
-    history_end(earlier);
+    bool succeeded = converse(&self, &editor, error);
+    editor_close(&editor);
     return succeeded;
 }
