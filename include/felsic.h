@@ -25,7 +25,7 @@ typedef struct felsic_sequence felsic_sequence;
 
 const char *felsic_version(void);
 
-/* Needs only the folder's tokenizer.json. */
+/* Needs only the folder's tokenizer.json, and heeds tokenizer_config.json. */
 felsic_tokenizer *felsic_tokenizer_open(const char *folder, felsic_error *error);
 void felsic_tokenizer_free(felsic_tokenizer *tokenizer);
 /* Matches every added token. Release `*ids` with free(). */

@@ -127,7 +127,7 @@ def test_tokenize_pulls_the_tokenizer_and_run_the_rest_of_that_revision(
     hub.publish(real_files)
     snapshot = cached / "snapshots" / hub.main
     assert felsic.json("tokenize", MODEL, stdin=b"the total")["ids"] == token_ids("the total")
-    assert {request.name for request in hub.requests} == {"tokenizer.json"}
+    assert hub.downloaded() == {"tokenizer.json", "tokenizer_config.json", "config.json"}
     hub.publish(NEEDED)
     answer(felsic)
     assert contents(snapshot) == real_files

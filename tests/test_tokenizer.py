@@ -6,6 +6,10 @@ import random
 import subprocess
 
 import pytest
+import tokenizer_cases
+from command_line import Program
+from reference.checkpoints import VOCAB_SIZE, write_checkpoint
+from reference.tokenizer import END
 from tokenizers import (
     AddedToken,
     Regex,
@@ -16,7 +20,7 @@ from tokenizers import (
     processors,
     trainers,
 )
-from tokenizers.pre_tokenizers import ByteLevel, Digits, Sequence, Split
+from tokenizers.pre_tokenizers import ByteLevel, Digits, Metaspace, Sequence, Split
 
 BAD_INPUT, UNSUPPORTED, TOO_LARGE = 1, 2, 3
 
@@ -90,8 +94,9 @@ def request(*parts):
 @pytest.fixture
 def ask(build, tmp_path):
     def run(spec, requests=()):
-        text = spec if isinstance(spec, str) else json.dumps(spec)
-        (tmp_path / "tokenizer.json").write_text(text)
+        if spec is not None:
+            text = spec if isinstance(spec, str) else json.dumps(spec)
+            (tmp_path / "tokenizer.json").write_text(text)
         result = subprocess.run(
             [build / "probe_text_tokenizer", tmp_path],
             input="".join(json.dumps(item) + "\n" for item in requests).encode(),
@@ -146,7 +151,9 @@ def test_split_behaviors(compare, behavior, invert, pattern):
     compare(trained(pre_tokenizer=Sequence(steps)), random_texts(100))
 
 
-@pytest.mark.parametrize("pattern", [r"\p{L}+", r"\p{N}+", r"\s+", None])
+@pytest.mark.parametrize(
+    "pattern", [r"\p{L}+", r"\p{N}+", r"\s+", r"\p{Lu}+", r"\p{Ll}+", r"\p{M}+", None]
+)
 def test_class_of_every_character(compare, pattern):
     """Planes 4 to 13 are empty, and 15 and 16 are private."""
     codes = [*range(0xD800), *range(0xE000, 0x34000), *range(0xE0000, 0xE0200)]
@@ -162,7 +169,17 @@ def test_normalizers(compare, forms):
     normalizer = normalizers.Sequence([getattr(normalizers, form)() for form in forms.split()])
     added = [AddedToken("ﬁé", normalized=True), AddedToken("<\u212b>", normalized=False)]
     spellings = ["가\u11a7", "ﬁé", "fie\u0301", "<\u212b>", "<Å>"]
-    compare(trained(added, normalizer=normalizer), random_texts(300, spellings, limit=0x700))
+    compare(trained(added, normalizer=normalizer), random_texts(300, spellings))
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFKD"])
+def test_normalizing_every_character(compare, form):
+    """Between marks of the highest and lowest class, so that any reordering shows."""
+    codes = [*range(0x80, 0x3400), *range(0xA000, 0xAC80), *range(0xF900, 0x12000)]
+    codes += [*range(0x16000, 0x17000), *range(0x1D000, 0x20000)]
+    units = [f"a\u0345{chr(code)}\u0334" for code in codes] + ["\U00011935\U00011930"]
+    texts = ["".join(units[i : i + 1000]) for i in range(0, len(units), 1000)]
+    compare(trained(normalizer=getattr(normalizers, form)()), texts)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -321,6 +338,177 @@ def test_merging_cannot_forge_a_control_token(ask, ignore_merges):
     assert ask(spec, [request("<s>", "<s>", "<s>")]) == [[4, 3, 2, 4]]
 
 
+@functools.cache
+def trained_pieces():
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.normalizer = normalizers.Replace(" ", "▁")
+    trainer = trainers.BpeTrainer(vocab_size=1500, limit_alphabet=150, show_progress=False)
+    texts = [text.replace("\0", "") for text in random_texts(2000, seed=2)]
+    tokenizer.train_from_iterator(texts, trainer)
+    return json.loads(tokenizer.to_str())["model"]
+
+
+def pieces(added=(), byte_count=256, model=(), **stages):
+    """SentencePiece-style: <unk>, the bytes, and then the trained pieces."""
+    names = [
+        "<unk>",
+        *(f"<0x{byte:02X}>" for byte in range(byte_count)),
+        *trained_pieces()["vocab"],
+    ]
+    spec = tokenizer_cases.OLD | {"added_tokens": [], "post_processor": None}
+    vocab = {name: id_ for id_, name in enumerate(names)}
+    spec["model"] = spec["model"] | {"vocab": vocab, "merges": trained_pieces()["merges"]}
+    spec["model"] |= dict(model)
+    tokenizer = reference(spec)
+    for name, stage in stages.items():
+        setattr(tokenizer, name, stage)
+    tokenizer.add_tokens(list(added))
+    return json.loads(tokenizer.to_str())
+
+
+MARK_SPACES = normalizers.Replace(" ", "▁")
+PIECE_LAYOUTS = {
+    "llama": {},
+    "gemma": {"normalizer": MARK_SPACES, "pre_tokenizer": Split(" ", "merged_with_previous")},
+    "forms": {
+        "normalizer": normalizers.Sequence(
+            [normalizers.NFKC(), normalizers.Replace("aa", ""), MARK_SPACES]
+        )
+    },
+    "digits": {
+        "normalizer": None,
+        "pre_tokenizer": Sequence([Digits(True), Metaspace(prepend_scheme="first")]),
+    },
+    **{
+        f"{scheme}-{split}": {"normalizer": None, "pre_tokenizer": Metaspace("▁", scheme, split)}
+        for scheme in ("first", "always", "never")
+        for split in (False, True)
+    },
+}
+
+
+@pytest.mark.parametrize("layout", PIECE_LAYOUTS)
+def test_sentencepiece_layouts(compare, layout):
+    added = [
+        AddedToken("<s>", special=True),
+        AddedToken("<|end|>", special=True, rstrip=True),
+        AddedToken("<n>", normalized=True),
+        AddedToken("▁▁▁", normalized=False),
+    ]
+    texts = random_texts(400, ["<s>", "<|end|>", "<n>", "▁", "<0x41>"])
+    compare(pieces(added, **PIECE_LAYOUTS[layout]), [*texts, " the quick" * 20_000])
+
+
+@pytest.mark.parametrize("byte_count", [0xC4, 256])
+@pytest.mark.parametrize(
+    "model",
+    [
+        {},
+        {"fuse_unk": False},
+        {"byte_fallback": False},
+        {"unk_token": None},
+        {"ignore_merges": True},
+    ],
+)
+def test_characters_that_the_pieces_lack(compare, model, byte_count):
+    compare(pieces(byte_count=byte_count, model=model), random_texts(150))
+
+
+def test_older_metaspace_keys(compare):
+    old = {"type": "Metaspace", "replacement": "▁", "add_prefix_space": True}
+    compare(pieces(normalizer=None) | {"pre_tokenizer": old}, random_texts(50))
+
+
+def test_lacking_characters_are_not_dropped_from_users_text(ask):
+    spec = pieces(byte_count=0x80, model={"unk_token": None})
+    fine, lacking = ask(spec, [request("", "é 中"), request("", "a\u04d2")])
+    assert fine == reference(spec).encode("é 中").ids
+    assert lacking["status"] == BAD_INPUT and "U+04D2" in lacking["error"]
+
+
+@pytest.mark.parametrize("steps", [tokenizer_cases.STRIP_SPACE, tokenizer_cases.KEEP_SPACE])
+def test_decoding_pieces(ask, steps):
+    spec = pieces([AddedToken("<s>", special=True), AddedToken("<a b>", normalized=False)])
+    spec["decoder"] = {"type": "Sequence", "decoders": steps}
+    expected = reference(spec)
+    texts = random_texts(300, ["<s>", "<a b>", " "])
+    lists = [item.ids[i % 2 :] for i, item in enumerate(expected.encode_batch(texts))]
+    for skip in (False, True):
+        wanted = expected.decode_batch(lists, skip_special_tokens=skip)
+        replies = ask(spec, [{"ids": ids, "skip_special_tokens": skip} for ids in lists])
+        # The reference gives up on a whole run of byte tokens if one is invalid.
+        assert [
+            r for r, w in zip(replies, wanted, strict=True) if r != w and "\ufffd" not in w
+        ] == []
+
+
+@pytest.mark.parametrize("scheme", ["first", "never"])
+def test_metaspace_decoder(ask, scheme):
+    spec = tokenizer_cases.NEW | {"decoder": tokenizer_cases.METASPACE | {"prepend_scheme": scheme}}
+    expected, rng = reference(spec), random.Random(5)
+    lists = [rng.choices(range(250, expected.get_vocab_size()), k=4) for _ in range(200)]
+    assert ask(spec, [{"ids": ids} for ids in lists]) == expected.decode_batch(lists)
+
+
+@pytest.mark.parametrize("layout", ["llama", "gemma", "first-False"])
+def test_users_text_stays_text_among_pieces(ask, layout):
+    control = ["</s>", "<start_of_turn>", "[INST]", "<unused7>"]
+    html = ["<blockquote>", "<table>", "</td>", "\n\n"]
+    added = [AddedToken(c, special=c in control[:2], normalized=False) for c in control + html]
+    check_untrusted(ask, pieces(added, **PIECE_LAYOUTS[layout]), control, html)
+
+
+@pytest.mark.parametrize("name", tokenizer_cases.FOLDERS)
+def test_folders_are_read_as_transformers_reads_them(ask, tmp_path, name):
+    tokenizer_cases.write_folder(name, tmp_path)
+    recorded = json.loads(tokenizer_cases.RECORD.read_text())[name]
+    requests = [request(text) | {"add_special_tokens": True} for text in tokenizer_cases.TEXTS]
+    requests += [{"ids": case["ids"], "skip_special_tokens": True} for case in recorded]
+    assert ask(None, requests) == [case[key] for key in ("ids", "text") for case in recorded]
+
+
+@pytest.mark.parametrize(
+    "config", ["{", '{"added_tokens_decoder": []}', '{"added_tokens_decoder": {"9": {}}}']
+)
+def test_a_broken_tokenizer_config_is_named(ask, tmp_path, config):
+    (tmp_path / "tokenizer_config.json").write_text(config)
+    (reply,) = ask(tokenizer_cases.NEW)
+    assert reply["status"] == BAD_INPUT and "tokenizer_config.json: " in reply["error"]
+
+
+ECHO = "{{ messages[0].content if messages[0].content is string else messages[0].content[0].text }}"
+
+
+def test_only_an_answer_that_continues_its_prompt_keeps_the_leading_space(build, tmp_path):
+    vocab = {"<unk>": 0} | {f"▁w{id_}": id_ for id_ in range(1, VOCAB_SIZE)}
+    spec = tokenizer_cases.NEW | {"added_tokens": [], "post_processor": None}
+    spec["model"] = spec["model"] | {"vocab": vocab, "merges": []}
+    files = {"tokenizer.json": spec, "tokenizer_config.json": {"chat_template": ECHO}}
+    write_checkpoint("llama", tmp_path, lambda checkpoint: checkpoint.files.update(files))
+    for options, space in ([], ""), (["--raw"], " "):
+        result = Program(build).json(
+            "run", tmp_path, "a", "--max-tokens", 4, "--ignore-eos", *options
+        )
+        assert result["text"].startswith(space + "w")
+        assert result["text"] == space + reference(spec).decode(result["token_ids"])
+
+
+@pytest.mark.parametrize(
+    ("name", "template", "count"), [("vision", "", 2), ("vision", END, 2), ("llama", "", 1)]
+)
+def test_a_vision_chat_begins_with_one_bos(build, tmp_path, name, template, count):
+    def edit(checkpoint):
+        tokenizer = reference(checkpoint.files["tokenizer.json"])
+        frame = [(END, tokenizer.token_to_id(END))]
+        tokenizer.post_processor = processors.TemplateProcessing(f"{END} $A", special_tokens=frame)
+        checkpoint.files["tokenizer.json"] = tokenizer.to_str()
+        checkpoint.files.pop("chat_template.json", None)
+        checkpoint.files["chat_template.jinja"] = template + ECHO
+
+    model = write_checkpoint(name, tmp_path, edit)
+    assert Program(build).json("run", model, "b", "--max-tokens", 0)["prompt_tokens"] == count
+
+
 PUBLISHED = ["shapes/micro", "configs/granite-vision-3.2-2b", "configs/gpt2"]
 
 
@@ -370,7 +558,11 @@ BROKEN = [
     ("normalizer", {"type": "Lowercase"}, UNSUPPORTED, "normalizer: type Lowercase"),
     ("normalizer", {"type": "Sequence"}, BAD_INPUT, "normalizers"),
     ("decoder", {"type": "Metaspace"}, UNSUPPORTED, "decoder: type Metaspace"),
-    ("pre_tokenizer", None, UNSUPPORTED, "without ByteLevel"),
+    ("pre_tokenizer", None, UNSUPPORTED, "without a ByteLevel"),
+    ("pre_tokenizer", {"type": "Metaspace", "replacement": "ab"}, UNSUPPORTED, "one character"),
+    ("pre_tokenizer", tokenizer_cases.METASPACE | {"prepend_scheme": "last"}, UNSUPPORTED, "last"),
+    ("normalizer", {"type": "Replace", "pattern": {"Regex": " +"}}, UNSUPPORTED, "Replace"),
+    ("normalizer", {"type": "Prepend"}, BAD_INPUT, "prepend"),
     ("pre_tokenizer", 3, BAD_INPUT, "pre_tokenizer"),
     ("pre_tokenizer", {"type": "Whitespace"}, UNSUPPORTED, "Whitespace"),
     ("pre_tokenizer", {"type": "Split"}, BAD_INPUT, "no pattern"),
@@ -395,6 +587,21 @@ def test_broken_files(ask, path, value, status, words):
     (reply,) = ask(spec)
     assert reply["status"] == status
     assert words in reply["error"].partition("tokenizer.json: ")[2]
+
+
+@pytest.mark.parametrize(
+    ("steps", "words"),
+    [
+        ([], "no decoder"),
+        ([{"type": "WordPiece"}], "WordPiece"),
+        (tokenizer_cases.STRIP_SPACE[-1:], "after Fuse"),
+        (tokenizer_cases.KEEP_SPACE[::-1], "after Fuse"),
+        ([tokenizer_cases.REPLACE], "by a space"),
+    ],
+)
+def test_decoders_that_are_refused(ask, steps, words):
+    (reply,) = ask(tokenizer_cases.sentencepiece(None, None, steps))
+    assert reply["status"] == UNSUPPORTED and words in reply["error"]
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"model": {"vocab": {"a'])

@@ -57,7 +57,11 @@ felsic_prompt *felsic_prompt_chat(const felsic_model *model, const char *message
     if (chat_template_render(model->chat, &chat, &text, &untrusted, error)) {
         tokenizer_input input = {
             .text = text.data, .length = text.length, .untrusted = untrusted.data};
+        /* As transformers' processors do, and its tokenizers do not. */
+        input.add_special_tokens = model->info.image_token >= 0 &&
+                                   tokenizer_lacks_bos(model->tokenizer, text.data, text.length);
         prompt = prompt_from_text(model, &input, images, image_count, error);
+        if (prompt) prompt->opens_text = chat.add_generation_prompt;
     }
     buffer_free(&untrusted);
     buffer_free(&text);

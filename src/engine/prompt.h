@@ -24,6 +24,7 @@ typedef struct felsic_prompt {
     int length;
     prompt_image *images;
     int image_count;
+    bool opens_text; /* the answer is a text of its own, and does not continue this one */
 } felsic_prompt;
 
 /* In `ids`, one image token stands for each of `images`. With none, ids are only ids. */

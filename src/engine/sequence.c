@@ -101,6 +101,7 @@ static bool adopt_prompt(felsic_sequence *self, const felsic_prompt *prompt, fel
     const felsic_request *request = &self->request;
     int room = self->commons->model->options.context - prompt->length;
     self->prompt = prompt;
+    self->opening = prompt->opens_text;
     self->length = prompt->length;
     self->limit =
         prompt->length + (request->max_tokens < 0 ? room : min_int(request->max_tokens, room));
@@ -233,7 +234,9 @@ static int32_t append_token(felsic_sequence *self) {
     drafter_observe(&self->drafter, self->tokens, self->length);
 
     token_piece piece = tokenizer_piece(self->commons->tokenizer, id);
-    bool shown = !piece.special || self->request.keep_special_tokens;
+    bool shown = piece.length && (!piece.special || self->request.keep_special_tokens);
+    if (shown && self->opening) piece = tokenizer_opening_piece(self->commons->tokenizer, id);
+    self->opening &= !shown;
     if (is_end_token(self, id))
         finish(self, FELSIC_STOPPED);
     else if (shown && !text_stream_push(&self->stream, piece.bytes, piece.length, &self->error))

@@ -37,6 +37,7 @@ typedef struct felsic_sequence {
     chooser chooser;
     drafter drafter;
     text_stream stream;
+    bool opening; /* the next token that is shown begins a text */
     felsic_state state;
     felsic_error error;
 } felsic_sequence;

@@ -71,7 +71,7 @@ static bool read_token(added_token *token, const json_object *item, felsic_error
 }
 
 /* As in the reference, the ids in the list are not read: a token has its id in the vocab, or else
- * the next one past the vocab's count. A token listed again keeps its id. */
+ * the next one past the vocab's count. A token listed again keeps its id, and stays special. */
 static bool read_tokens(added_tokens *self, const json_object *list, const json_object *spellings,
                         felsic_error *error) {
     int32_t next_id = json_object_object_length(spellings);
@@ -83,10 +83,12 @@ static bool read_tokens(added_tokens *self, const json_object *list, const json_
         if (!node) return out_of_memory(error, "added tokens");
         bool has_nul = strlen(token.content.bytes) < token.content.length;
         token.id = has_nul ? NO_TOKEN : spelling_id(spellings, token.content.bytes);
-        if (node->token)
+        if (node->token) {
             token.id = node->token->id;
-        else
+            token.special |= node->token->special;
+        } else {
             node->token = &self->tokens[self->count++];
+        }
         if (token.id == NO_TOKEN) token.id = next_id++;
         *node->token = token;
     }
@@ -98,7 +100,7 @@ static bool index_normalized(added_tokens *self, added_token *token,
     normalizer_scratch scratch = {0};
     flagged_text key = {token->content.bytes, token->content.length, NULL};
     bool done = normalizer_apply(normalizer, &key, &scratch, error);
-    if (done) {
+    if (done && key.length) {
         trie_node *node = trie_insert(&self->by_normalized, (text_span){key.bytes, key.length});
         if (node && !node->token) node->token = token;
         done = node || out_of_memory(error, "added tokens");
@@ -114,10 +116,11 @@ bool added_tokens_load(added_tokens *self, const json_object *list, const json_o
     self->tokens = allocate(json_list_length(list), sizeof *self->tokens, "added tokens", error);
     if (!self->tokens || !read_tokens(self, list, spellings, error)) return false;
 
-    bool doctags = added_tokens_id(self, "<doctag>") != NO_TOKEN;
+    markup_languages markup = {.doctags = added_tokens_id(self, "<doctag>") != NO_TOKEN,
+                               .html = added_tokens_id(self, "<blockquote>") != NO_TOKEN};
     for (size_t i = 0; i < self->count; i++) {
         added_token *token = &self->tokens[i];
-        token->control = is_control_token(token->content.bytes, token->special, doctags);
+        token->control = is_control_token(token->content.bytes, token->special, markup);
         tokens->entries[token->id].special = token->special;
         tokens->entries[token->id].control = token->control;
         if (!vocabulary_set(tokens, token->id, token->content, error) ||

@@ -1,5 +1,6 @@
 #include "text/bpe.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,23 @@ typedef struct bpe_merge {
     int32_t left, right, result;
     uint32_t rank; /* from 1; NO_RANK in a free slot */
 } bpe_merge;
+
+enum { CODE_POINTS = 0x110000, SEAM_BITS = 1 << 20 };
+
+typedef struct bpe_alphabet {
+    int32_t ids[CODE_POINTS]; /* plus one, so that most pages are never touched */
+    /* A bit for the hash of each two characters that some merge joins. A whole text may be one
+     * word, and is merged a piece at a time, cut where there is no such seam. */
+    uint8_t seams[SEAM_BITS / 8];
+} bpe_alphabet;
+
+static int32_t character_id(const bpe_model *self, character letter) {
+    return self->alphabet->ids[letter.code] - 1;
+}
+
+static size_t seam_bit(character left, character right) {
+    return mix_bits((uint64_t)left.code << 32 | (uint32_t)right.code) % SEAM_BITS;
+}
 
 /* The pair's slot, or the free one where it would go. */
 static bpe_merge *merge_slot(const bpe_model *self, int32_t left, int32_t right) {
@@ -27,8 +45,8 @@ bool bpe_check(const json_object *model, felsic_error *error) {
     if (type && strcmp(type, "BPE") != 0)
         return failure(error, FELSIC_UNSUPPORTED, "model: type %s is not supported", type);
 
-    static const char *const MUST_BE_OFF[] = {"byte_fallback", "continuing_subword_prefix",
-                                              "end_of_word_suffix", "dropout"};
+    static const char *const MUST_BE_OFF[] = {"continuing_subword_prefix", "end_of_word_suffix",
+                                              "dropout"};
     /* As booleans, null, 0 and "" are false too. */
     for (size_t i = 0; i < COUNT_OF(MUST_BE_OFF); i++)
         if (json_object_get_boolean(json_member(model, MUST_BE_OFF[i])))
@@ -71,6 +89,11 @@ static bool add_merge(bpe_model *self, const json_object *spellings, json_object
                        "model.merges[%zu]: \"%s\" or a half of it is not in the vocabulary", index,
                        joined->data);
     *merge_slot(self, merge.left, merge.right) = merge;
+    if (self->alphabet && left.length && right.length) {
+        size_t bit = seam_bit(character_last(left.bytes, left.length),
+                              character_first(right.bytes, right.length));
+        self->alphabet->seams[bit / 8] |= 1 << bit % 8;
+    }
     return true;
 }
 
@@ -88,17 +111,44 @@ static bool load_merges(bpe_model *self, const json_object *spellings, const jso
     return true;
 }
 
-static bool load_bytes(bpe_model *self, const json_object *spellings, const char *unknown,
+static bool load_bytes(bpe_model *self, const json_object *spellings, bool fallback,
                        buffer *scratch, felsic_error *error) {
-    self->unknown = unknown ? spelling_id(spellings, unknown) : NO_TOKEN;
+    if (fallback)
+        return failure(error, FELSIC_UNSUPPORTED,
+                       "model.byte_fallback with ByteLevel is not supported");
     for (int i = 0; i < 256; i++) {
         char byte = (char)i;
         if (!spell_bytes((text_span){&byte, 1}, scratch)) return out_of_memory(error, "merges");
         self->byte_ids[i] = spelling_id(spellings, scratch->data);
-        if (self->byte_ids[i] == NO_TOKEN && unknown && self->unknown == NO_TOKEN)
+    }
+    return true;
+}
+
+static bool load_alphabet(bpe_model *self, json_object *spellings, bool fallback,
+                          felsic_error *error) {
+    self->alphabet = allocate(1, sizeof *self->alphabet, "the vocabulary", error);
+    if (!self->alphabet) return false;
+    json_object_object_foreach(spellings, spelling, id) {
+        size_t length = strlen(spelling);
+        character first = character_first(spelling, length);
+        if (length && first.length == length)
+            self->alphabet->ids[first.code] = json_object_get_int(id) + 1;
+    }
+    for (int i = 0; i < 256; i++) {
+        char name[8];
+        snprintf(name, sizeof name, "<0x%02X>", i);
+        self->byte_ids[i] = fallback ? spelling_id(spellings, name) : NO_TOKEN;
+    }
+    return true;
+}
+
+static bool load_unknown(bpe_model *self, const json_object *spellings, const char *unknown,
+                         felsic_error *error) {
+    self->unknown = unknown ? spelling_id(spellings, unknown) : NO_TOKEN;
+    for (int i = 0; i < 256 && unknown && self->unknown == NO_TOKEN; i++)
+        if (self->byte_ids[i] == NO_TOKEN)
             return failure(error, FELSIC_BAD_INPUT,
                            "model.unk_token \"%s\" is not in the vocabulary", unknown);
-    }
     return true;
 }
 
@@ -106,13 +156,15 @@ bool bpe_load(bpe_model *self, const json_object *model, const vocabulary *token
               felsic_error *error) {
     json_object *spellings = json_member(model, "vocab");
     const json_object *merges = json_typed_member(model, "merges", json_type_array);
-    bool ignore_merges = false;
+    bool ignore_merges = false, fallback = false;
     buffer scratch = {0};
-    bool loaded =
-        component_flag(model, "ignore_merges", &ignore_merges, error) &&
-        component_flag(model, "fuse_unk", &self->fuse_unknown, error) &&
-        load_bytes(self, spellings, json_string_member(model, "unk_token"), &scratch, error) &&
-        load_merges(self, spellings, merges, &scratch, error);
+    bool loaded = component_flag(model, "ignore_merges", &ignore_merges, error) &&
+                  component_flag(model, "fuse_unk", &self->fuse_unknown, error) &&
+                  component_flag(model, "byte_fallback", &fallback, error) &&
+                  (tokens->rules.byte_level ? load_bytes(self, spellings, fallback, &scratch, error)
+                                            : load_alphabet(self, spellings, fallback, error)) &&
+                  load_unknown(self, spellings, json_string_member(model, "unk_token"), error) &&
+                  load_merges(self, spellings, merges, &scratch, error);
     buffer_free(&scratch);
     self->tokens = tokens;
     self->whole_words = ignore_merges ? json_object_get(spellings) : NULL;
@@ -122,6 +174,18 @@ bool bpe_load(bpe_model *self, const json_object *model, const vocabulary *token
 void bpe_free(bpe_model *self) {
     json_object_put(self->whole_words);
     free(self->merges);
+    free(self->alphabet);
+}
+
+static bool has_bytes(const bpe_model *self, const char *bytes, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        if (self->byte_ids[(unsigned char)bytes[i]] == NO_TOKEN) return false;
+    return true;
+}
+
+bool bpe_skips(const bpe_model *self, const char *bytes, character letter) {
+    return self->unknown == NO_TOKEN && !has_bytes(self, bytes, letter.length) &&
+           !(self->alphabet && (letter.code == ' ' || character_id(self, letter) != NO_TOKEN));
 }
 
 typedef struct {
@@ -190,6 +254,12 @@ static void merge_all(bpe_word *word) {
     }
 }
 
+static void link_symbol(bpe_symbol *symbols, int32_t *count, int32_t id) {
+    if (id == NO_TOKEN) return;
+    symbols[*count] = (bpe_symbol){.id = id, .previous = *count - 1, .next = *count + 1};
+    ++*count;
+}
+
 static int32_t link_bytes(const bpe_model *model, text_span text, bpe_symbol *symbols) {
     int32_t count = 0;
     bool after_unknown = false;
@@ -198,11 +268,29 @@ static int32_t link_bytes(const bpe_model *model, text_span text, bpe_symbol *sy
         bool unknown = id == NO_TOKEN;
         if (unknown && !(model->fuse_unknown && after_unknown)) id = model->unknown;
         after_unknown = unknown;
-        if (id == NO_TOKEN) continue;
-        symbols[count] = (bpe_symbol){.id = id, .previous = count - 1, .next = count + 1};
-        count++;
+        link_symbol(symbols, &count, id);
     }
-    if (count) symbols[count - 1].next = NO_SYMBOL;
+    return count;
+}
+
+/* As in the reference, an unknown character's token waits behind any that fall back on bytes. */
+static int32_t link_characters(const bpe_model *model, text_span text, bpe_symbol *symbols) {
+    int32_t count = 0, waiting = NO_TOKEN;
+    for (size_t at = 0, length; at < text.length; at += length) {
+        const char *bytes = text.bytes + at;
+        character letter = character_first(bytes, text.length - at);
+        int32_t id = character_id(model, letter);
+        length = letter.length;
+        if (id == NO_TOKEN && has_bytes(model, bytes, length)) {
+            for (size_t i = 0; i < length; i++)
+                link_symbol(symbols, &count, model->byte_ids[(unsigned char)bytes[i]]);
+            continue;
+        }
+        if (id != NO_TOKEN || !model->fuse_unknown) link_symbol(symbols, &count, waiting);
+        link_symbol(symbols, &count, id);
+        waiting = id == NO_TOKEN ? model->unknown : NO_TOKEN;
+    }
+    link_symbol(symbols, &count, waiting);
     return count;
 }
 
@@ -212,7 +300,9 @@ static bool encode_by_merging(bpe_encoder *self, text_span text) {
         !buffer_reserve(&self->queue, 2 * text.length * sizeof(uint64_t)))
         return false;
     bpe_word word = {self, (bpe_symbol *)self->symbols.data, (uint64_t *)self->queue.data, 0};
-    int32_t count = link_bytes(self->model, text, word.symbols);
+    int32_t count = self->model->alphabet ? link_characters(self->model, text, word.symbols)
+                                          : link_bytes(self->model, text, word.symbols);
+    if (count) word.symbols[count - 1].next = NO_SYMBOL;
     for (int32_t at = 0; at < count; at++) rank_pair(&word, at);
     merge_all(&word);
     for (int32_t at = count ? 0 : NO_SYMBOL; at != NO_SYMBOL; at = word.symbols[at].next)
@@ -220,12 +310,40 @@ static bool encode_by_merging(bpe_encoder *self, text_span text) {
     return true;
 }
 
+static bool may_cut(const bpe_model *model, character left, character right) {
+    size_t bit = seam_bit(left, right);
+    return !(model->alphabet->seams[bit / 8] >> bit % 8 & 1) &&
+           character_id(model, left) != NO_TOKEN && character_id(model, right) != NO_TOKEN;
+}
+
+static bool encode_in_pieces(bpe_encoder *self, text_span word) {
+    size_t start = 0;
+    character left = character_first(word.bytes, word.length);
+    for (size_t at = left.length; at < word.length; at += left.length) {
+        character right = character_first(word.bytes + at, word.length - at);
+        if (may_cut(self->model, left, right)) {
+            if (!encode_by_merging(self, (text_span){word.bytes + start, at - start})) return false;
+            start = at;
+        }
+        left = right;
+    }
+    return encode_by_merging(self, (text_span){word.bytes + start, word.length - start});
+}
+
+static int32_t whole_word_id(bpe_encoder *self, text_span word) {
+    buffer *spelling = &self->spelling;
+    spelling->length = 0;
+    bool spelled = self->model->alphabet ? !memchr(word.bytes, '\0', word.length) &&
+                                               buffer_append(spelling, word.bytes, word.length)
+                                         : spell_bytes(word, spelling);
+    return spelled ? spelling_id(self->model->whole_words, spelling->data) : NO_TOKEN;
+}
+
 static bool encode_word(bpe_encoder *self, text_span word) {
-    if (!self->model->whole_words) return encode_by_merging(self, word);
-    if (!spell_bytes(word, &self->spelling)) return false;
-    int32_t id = spelling_id(self->model->whole_words, self->spelling.data);
-    return id != NO_TOKEN && may_produce(self, id) ? buffer_append(self->ids, &id, sizeof id)
-                                                   : encode_by_merging(self, word);
+    int32_t id = self->model->whole_words ? whole_word_id(self, word) : NO_TOKEN;
+    if (self->spelling.failed) return false;
+    if (id != NO_TOKEN && may_produce(self, id)) return buffer_append(self->ids, &id, sizeof id);
+    return self->model->alphabet ? encode_in_pieces(self, word) : encode_by_merging(self, word);
 }
 
 bool bpe_encode(bpe_encoder *self, text_span word, felsic_error *error) {

@@ -21,8 +21,13 @@ size_t characters_valid_length(const char *text, size_t length);
 bool character_is_space(int32_t code);
 bool character_is_word(int32_t code);
 
-/* Where PCRE2 10.42 (Unicode 14) and the reference (Unicode 16) may disagree on \p{L}, \p{N} or \s:
- * an old character of the reference's class and of the same length in UTF-8. Otherwise `code`. */
+/* Where PCRE2 10.42 (Unicode 14) and the reference (Unicode 16) may disagree on a letter, its case,
+ * a mark, a number or a space: an old character of the reference's class and of the same length in
+ * UTF-8. Otherwise `code`. */
 int32_t character_stand_in(int32_t code);
+
+/* True for characters that the reference's normal forms (Unicode 9) neither change, move nor join,
+ * though utf8proc's might. */
+bool character_is_inert(int32_t code);
 
 #endif

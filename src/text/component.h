@@ -23,6 +23,24 @@ bool component_flag(const json_object *component, const char *key, bool *value,
 /* The bytes are NULL unless `value` is a string. */
 text_span component_text(json_object *value);
 
+/* The character that stands for a space in SentencePiece-style tokens. */
+typedef struct {
+    char bytes[4];
+    size_t length;
+} space_marker;
+
+bool component_marker(const json_object *component, const char *key, space_marker *marker,
+                      felsic_error *error);
+/* False for an empty marker. */
+bool starts_with_marker(text_span text, const space_marker *marker);
+
+/* Which stretches of text between added tokens are given a leading space. */
+typedef enum { PREPEND_NEVER, PREPEND_FIRST, PREPEND_ALWAYS } prepend_scheme;
+
+/* A Metaspace, as a pre-tokenizer or as a decoder. */
+bool component_metaspace(const json_object *component, space_marker *marker, prepend_scheme *scheme,
+                         felsic_error *error);
+
 #define unsupported_type(error, type) \
     failure(error, FELSIC_UNSUPPORTED, "type %s is not supported", type)
 

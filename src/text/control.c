@@ -13,6 +13,13 @@ static const char *const DOCTAGS[] = {
     "title",        "ucel",  "unordered_list",  "value_*",   "xcel",    NULL,
 };
 
+/* Gemma's, which are not special. */
+static const char *const HTML[] = {
+    "b",  "blockquote", "caption", "code",  "em",     "h1",  "h2",  "h3",    "h4",
+    "h5", "h6",         "i",       "s",     "strong", "sub", "sup", "table", "tbody",
+    "td", "tfoot",      "th",      "thead", "tr",     "u",   NULL,
+};
+
 /* Whether `content` is <NAME> or </NAME> for a listed name. */
 static bool is_listed_tag(const char *content, const char *const *names) {
     if (*content != '<') return false;
@@ -26,8 +33,9 @@ static bool is_listed_tag(const char *content, const char *const *names) {
     return false;
 }
 
-bool is_control_token(const char *content, bool special, bool doctags) {
-    if (is_listed_tag(content, TASK_TAGS) || (doctags && is_listed_tag(content, DOCTAGS)))
+bool is_control_token(const char *content, bool special, markup_languages markup) {
+    if (is_listed_tag(content, TASK_TAGS) || (markup.doctags && is_listed_tag(content, DOCTAGS)) ||
+        (markup.html && !special && is_listed_tag(content, HTML)))
         return false;
     char first = content[strspn(content, " \t\r\n")];
     return special || first == '<' || first == '[';

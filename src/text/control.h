@@ -8,8 +8,12 @@
 
 #include <stdbool.h>
 
-/* `doctags` tells that the tokenizer has <doctag>. Only then are <code>, <text> and the like known
- * to mark up a page, rather than frame a turn. */
-bool is_control_token(const char *content, bool special, bool doctags);
+/* Only in a tokenizer that has such a language are <code>, <text> and the like known to mark up a
+ * page, rather than frame a turn. */
+typedef struct {
+    bool doctags, html;
+} markup_languages;
+
+bool is_control_token(const char *content, bool special, markup_languages markup);
 
 #endif

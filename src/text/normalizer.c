@@ -9,7 +9,6 @@
 
 /* utf8proc takes quadratic time to sort a run of combining marks. */
 enum { MAX_MARKS = 1024 };
-enum { HANGUL_VOWEL_O_YAE = 0x11A7 };
 
 static const struct {
     const char *type;
@@ -17,23 +16,48 @@ static const struct {
 } FORMS[] = {
     {"NFC", false, true}, {"NFD", false, false}, {"NFKC", true, true}, {"NFKD", true, false}};
 
-static bool read_form(void *target, const char *type, const json_object *component,
+static bool keep_text(json_object *value, const char *what, buffer *copy, felsic_error *error) {
+    text_span text = component_text(value);
+    if (!text.bytes || characters_valid_length(text.bytes, text.length) < text.length)
+        return failure(error, FELSIC_BAD_INPUT, "%s is missing or not UTF-8", what);
+    return buffer_append(copy, text.bytes, text.length) || out_of_memory(error, "the normalizer");
+}
+
+static bool read_replace(normalizer_step *step, const json_object *component, felsic_error *error) {
+    json_object *pattern = json_member(json_member(component, "pattern"), "String");
+    if (!component_text(pattern).length)
+        return failure(error, FELSIC_UNSUPPORTED, "only a Replace of a string is supported");
+    step->kind = NORMALIZE_REPLACE;
+    return keep_text(pattern, "pattern", &step->pattern, error) &&
+           keep_text(json_member(component, "content"), "content", &step->content, error);
+}
+
+static bool read_step(void *target, const char *type, const json_object *component,
                       felsic_error *error) {
-    (void)component;
     text_normalizer *self = target;
+    if (self->step_count == NORMALIZER_MAX_STEPS)
+        return failure(error, FELSIC_TOO_LARGE, "over %d steps", NORMALIZER_MAX_STEPS);
+    normalizer_step *step = &self->steps[self->step_count++];
     for (size_t i = 0; i < COUNT_OF(FORMS); i++) {
-        if (strcmp(type, FORMS[i].type) != 0) continue;
-        /* One form after another amounts to a single form. */
-        self->active = true;
-        self->compatibility |= FORMS[i].compatibility;
-        self->compose = FORMS[i].compose;
-        return true;
+        step->compatibility = FORMS[i].compatibility;
+        step->compose = FORMS[i].compose;
+        if (strcmp(type, FORMS[i].type) == 0) return true;
     }
-    return unsupported_type(error, type);
+    if (strcmp(type, "Replace") == 0) return read_replace(step, component, error);
+    if (strcmp(type, "Prepend") != 0) return unsupported_type(error, type);
+    step->kind = NORMALIZE_PREPEND;
+    return keep_text(json_member(component, "prepend"), "prepend", &step->content, error);
 }
 
 bool normalizer_load(text_normalizer *self, const json_object *root, felsic_error *error) {
-    return component_read(root, "normalizer", "normalizers", read_form, self, error);
+    return component_read(root, "normalizer", "normalizers", read_step, self, error);
+}
+
+void normalizer_free(text_normalizer *self) {
+    for (int i = 0; i < self->step_count; i++) {
+        buffer_free(&self->steps[i].pattern);
+        buffer_free(&self->steps[i].content);
+    }
 }
 
 flagged_text flagged_slice(flagged_text text, size_t start, size_t end) {
@@ -63,8 +87,7 @@ static bool check_marks(flagged_text run, felsic_error *error) {
 }
 
 /* Bytes before the first change keep their flags; the rest share one. */
-static void append_run(normalizer_scratch *out, flagged_text run, const char *normal,
-                       size_t length) {
+static void append_run(flagged_buffer *out, flagged_text run, const char *normal, size_t length) {
     buffer_append(&out->bytes, normal, length);
     if (!run.untrusted) return;
     size_t same = 0;
@@ -74,7 +97,7 @@ static void append_run(normalizer_scratch *out, flagged_text run, const char *no
     for (size_t i = same; i < length; i++) buffer_append(&out->untrusted, &flag, 1);
 }
 
-static bool normalize_run(const text_normalizer *self, flagged_text run, normalizer_scratch *out,
+static bool normalize_run(const normalizer_step *self, flagged_text run, flagged_buffer *out,
                           felsic_error *error) {
     if (!check_marks(run, error)) return false;
     utf8proc_option_t options = UTF8PROC_STABLE | (self->compatibility ? UTF8PROC_COMPAT : 0) |
@@ -88,44 +111,74 @@ static bool normalize_run(const text_normalizer *self, flagged_text run, normali
     return true;
 }
 
-static size_t skip_ascii(flagged_text text, size_t at) {
-    while (at < text.length && (unsigned char)text.bytes[at] < 0x80) at++;
+/* The end of a run of characters that a form may change, or of those that it may not. */
+static size_t end_of_run(flagged_text text, size_t at, bool changeable) {
+    while (at < text.length) {
+        character next = character_first(text.bytes + at, text.length - at);
+        if ((next.length > 1 && !character_is_inert(next.code)) != changeable) break;
+        at += next.length;
+    }
     return at;
 }
 
-/* utf8proc 2.8 loses U+11A7 after a Hangul syllable. It joins nothing, so a run may end there. */
-static size_t end_of_run(flagged_text text, size_t start) {
-    size_t end = start;
-    while (end < text.length && (unsigned char)text.bytes[end] >= 0x80) {
-        character next = character_first(text.bytes + end, text.length - end);
-        if (end > start && next.code == HANGUL_VOWEL_O_YAE) break;
-        end += next.length;
-    }
-    return end;
+static void append_unchanged(flagged_buffer *out, flagged_text text, size_t start, size_t end) {
+    append_run(out, flagged_slice(text, start, end), text.bytes + start, end - start);
 }
 
 /* ASCII never changes or joins what precedes it, so only the other runs are normalized, each with
- * the one character before it. */
-bool normalizer_apply(const text_normalizer *self, flagged_text *text, normalizer_scratch *scratch,
-                      felsic_error *error) {
-    if (!self->active) return true;
-    scratch->bytes.length = scratch->untrusted.length = 0;
-    for (size_t at = 0, end; at < text->length; at = end) {
-        size_t start = skip_ascii(*text, at);
-        end = end_of_run(*text, start);
-        if (start > at && end > start) start--;
-        append_run(scratch, flagged_slice(*text, at, start), text->bytes + at, start - at);
-        if (end > start && !normalize_run(self, flagged_slice(*text, start, end), scratch, error))
+ * the ASCII character before it. */
+static bool apply_form(const normalizer_step *step, flagged_text text, flagged_buffer *out,
+                       felsic_error *error) {
+    for (size_t at = 0, end; at < text.length; at = end) {
+        size_t start = end_of_run(text, at, false);
+        end = end_of_run(text, start, true);
+        if (start > at && end > start && (unsigned char)text.bytes[start - 1] < 0x80) start--;
+        append_unchanged(out, text, at, start);
+        if (end > start && !normalize_run(step, flagged_slice(text, start, end), out, error))
             return false;
     }
-    if (scratch->bytes.failed || scratch->untrusted.failed)
-        return out_of_memory(error, "normalized text");
-    *text = (flagged_text){scratch->bytes.data, scratch->bytes.length,
-                           text->untrusted ? scratch->untrusted.data : NULL};
+    return true;
+}
+
+/* A Prepend replaces the nothing at the start of the text. */
+static void apply_replace(const normalizer_step *step, flagged_text text, flagged_buffer *out) {
+    const buffer *pattern = &step->pattern, *content = &step->content;
+    size_t at = 0;
+    if (step->kind == NORMALIZE_PREPEND)
+        append_run(out, flagged_slice(text, 0, 0), content->data, content->length);
+    while (step->kind == NORMALIZE_REPLACE) {
+        const char *found =
+            memmem(text.bytes + at, text.length - at, pattern->data, pattern->length);
+        if (!found) break;
+        size_t start = (size_t)(found - text.bytes);
+        append_unchanged(out, text, at, start);
+        at = start + pattern->length;
+        append_run(out, flagged_slice(text, start, at), content->data, content->length);
+    }
+    append_unchanged(out, text, at, text.length);
+}
+
+bool normalizer_apply(const text_normalizer *self, flagged_text *text, normalizer_scratch *scratch,
+                      felsic_error *error) {
+    for (int i = 0; i < self->step_count && text->length; i++) {
+        const normalizer_step *step = &self->steps[i];
+        flagged_buffer *out = &scratch->sides[i % 2];
+        out->bytes.length = out->untrusted.length = 0;
+        if (step->kind != NORMALIZE_FORM)
+            apply_replace(step, *text, out);
+        else if (!apply_form(step, *text, out, error))
+            return false;
+        if (out->bytes.failed || out->untrusted.failed)
+            return out_of_memory(error, "normalized text");
+        *text = (flagged_text){out->bytes.data, out->bytes.length,
+                               text->untrusted ? out->untrusted.data : NULL};
+    }
     return true;
 }
 
 void normalizer_scratch_free(normalizer_scratch *scratch) {
-    buffer_free(&scratch->bytes);
-    buffer_free(&scratch->untrusted);
+    for (size_t i = 0; i < COUNT_OF(scratch->sides); i++) {
+        buffer_free(&scratch->sides[i].bytes);
+        buffer_free(&scratch->sides[i].untrusted);
+    }
 }

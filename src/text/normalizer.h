@@ -1,4 +1,5 @@
-/* The Unicode normal forms: NFC, NFD, NFKC and NFKD. A zeroed normalizer changes nothing. */
+/* Steps that rewrite text: the Unicode normal forms, Prepend, and Replace of a string. A zeroed
+ * normalizer changes nothing. */
 #ifndef FELSIC_TEXT_NORMALIZER_H
 #define FELSIC_TEXT_NORMALIZER_H
 
@@ -11,15 +12,29 @@ typedef struct {
     const char *untrusted; /* NULL, or a flag for each byte */
 } flagged_text;
 
+enum { NORMALIZER_MAX_STEPS = 8 };
+
 typedef struct {
-    bool active, compatibility, compose;
+    enum { NORMALIZE_FORM, NORMALIZE_PREPEND, NORMALIZE_REPLACE } kind;
+    bool compatibility, compose; /* of a form */
+    buffer pattern, content;
+} normalizer_step;
+
+typedef struct {
+    normalizer_step steps[NORMALIZER_MAX_STEPS];
+    int step_count;
 } text_normalizer;
 
 typedef struct {
     buffer bytes, untrusted;
+} flagged_buffer;
+
+typedef struct {
+    flagged_buffer sides[2]; /* each step reads one and writes the other */
 } normalizer_scratch;
 
 bool normalizer_load(text_normalizer *self, const json_object *root, felsic_error *error);
+void normalizer_free(text_normalizer *self);
 
 /* Replaces `text`, which may then point into `scratch`. What an untrusted byte had a part in is
  * untrusted. */

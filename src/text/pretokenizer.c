@@ -45,34 +45,45 @@ static bool read_digits(split_step *step, const json_object *component, felsic_e
 }
 
 static bool read_byte_level(split_step *step, const json_object *component, felsic_error *error) {
-    bool use_regex = true;
-    text_span words = {GPT2_WORDS, sizeof GPT2_WORDS - 1};
+    bool use_regex = true, prepends = false;
+    if (!component_flag(component, "add_prefix_space", &prepends, error) ||
+        !component_flag(component, "use_regex", &use_regex, error))
+        return false;
+    if (prepends) *step = (split_step){.space = {" ", 1}, .prepend = PREPEND_ALWAYS};
     step->behavior = SPLIT_ISOLATED;
-    return component_flag(component, "add_prefix_space", &step->add_prefix_space, error) &&
-           component_flag(component, "use_regex", &use_regex, error) &&
-           (!use_regex || pattern_compile(&step->pattern, words, false, error));
+    text_span words = {GPT2_WORDS, sizeof GPT2_WORDS - 1};
+    return !use_regex || pattern_compile(&step->pattern, words, false, error);
+}
+
+static bool read_metaspace(split_step *step, const json_object *component, felsic_error *error) {
+    bool splits = true;
+    if (!component_metaspace(component, &step->space, &step->prepend, error) ||
+        !component_flag(component, "split", &splits, error))
+        return false;
+    step->behavior = SPLIT_MERGED_WITH_NEXT;
+    text_span marker = {step->space.bytes, step->space.length};
+    return !splits || pattern_compile(&step->pattern, marker, true, error);
 }
 
 static bool read_step(void *target, const char *type, const json_object *component,
                       felsic_error *error) {
     pretokenizer *self = target;
-    if (self->byte_level)
-        return failure(error, FELSIC_UNSUPPORTED, "%s after ByteLevel is not supported", type);
+    if (self->byte_level || (self->step_count && self->steps[self->step_count - 1].space.length))
+        return failure(error, FELSIC_UNSUPPORTED, "%s after %s is not supported", type,
+                       self->byte_level ? "ByteLevel" : "Metaspace");
     if (self->step_count == PRETOKENIZER_MAX_STEPS)
         return failure(error, FELSIC_TOO_LARGE, "over %d steps", PRETOKENIZER_MAX_STEPS);
     split_step *step = &self->steps[self->step_count++];
     if (strcmp(type, "Split") == 0) return read_split(step, component, error);
     if (strcmp(type, "Digits") == 0) return read_digits(step, component, error);
+    if (strcmp(type, "Metaspace") == 0) return read_metaspace(step, component, error);
     self->byte_level = strcmp(type, "ByteLevel") == 0;
     return self->byte_level ? read_byte_level(step, component, error)
                             : unsupported_type(error, type);
 }
 
 bool pretokenizer_load(pretokenizer *self, const json_object *root, felsic_error *error) {
-    if (!component_read(root, "pre_tokenizer", "pretokenizers", read_step, self, error))
-        return false;
-    return self->byte_level ||
-           failure(error, FELSIC_UNSUPPORTED, "a pre_tokenizer without ByteLevel is not supported");
+    return component_read(root, "pre_tokenizer", "pretokenizers", read_step, self, error);
 }
 
 void pretokenizer_free(pretokenizer *self) {
@@ -122,12 +133,21 @@ static bool add_stretch(split_pass *pass, size_t end, bool matched, felsic_error
     return true;
 }
 
-static bool add_prefix_space(text_span *text, buffer *copy, felsic_error *error) {
-    if (*text->bytes == ' ') return true;
+static bool rewrite_spaces(const split_step *step, text_span *text, word_splitter *splitter,
+                           felsic_error *error) {
+    const space_marker *space = &step->space;
+    buffer *copy = &splitter->rewritten;
     copy->length = 0;
-    buffer_append(copy, " ", 1);
-    if (!buffer_append(copy, text->bytes, text->length))
-        return out_of_memory(error, "splitting text");
+    bool prepends = step->prepend == PREPEND_ALWAYS ||
+                    (step->prepend == PREPEND_FIRST && text->bytes == splitter->beginning);
+    if (prepends && *text->bytes != ' ' && !starts_with_marker(*text, space))
+        buffer_append(copy, space->bytes, space->length);
+    const char *at = text->bytes, *end = at + text->length;
+    for (const char *found; (found = memchr(at, ' ', end - at)); at = found + 1) {
+        buffer_append(copy, at, found - at);
+        buffer_append(copy, space->bytes, space->length);
+    }
+    if (!buffer_append(copy, at, end - at)) return out_of_memory(error, "splitting text");
     *text = (text_span){copy->data, copy->length};
     return true;
 }
@@ -137,8 +157,7 @@ static bool split_at_level(const pretokenizer *self, int level, text_span text,
     if (!text.length) return true;
     if (level == self->step_count) return splitter->take_word(splitter->user, text, error);
     const split_step *step = &self->steps[level];
-    if (step->add_prefix_space && !add_prefix_space(&text, &splitter->prefixed, error))
-        return false;
+    if (step->space.length && !rewrite_spaces(step, &text, splitter, error)) return false;
     if (!step->pattern.code) return split_at_level(self, level + 1, text, splitter, error);
 
     split_pass pass = {.owner = self, .splitter = splitter, .level = level, .text = text.bytes};
@@ -154,12 +173,13 @@ static bool split_at_level(const pretokenizer *self, int level, text_span text,
     return false;
 }
 
-bool pretokenizer_split(const pretokenizer *self, text_span text, word_splitter *splitter,
-                        felsic_error *error) {
+bool pretokenizer_split(const pretokenizer *self, text_span text, bool first,
+                        word_splitter *splitter, felsic_error *error) {
+    splitter->beginning = first ? text.bytes : NULL;
     return split_at_level(self, 0, text, splitter, error);
 }
 
 void word_splitter_free(word_splitter *splitter) {
     for (int i = 0; i < PRETOKENIZER_MAX_STEPS; i++) pattern_search_free(&splitter->searches[i]);
-    buffer_free(&splitter->prefixed);
+    buffer_free(&splitter->rewritten);
 }

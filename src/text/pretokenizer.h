@@ -1,4 +1,5 @@
-/* Cuts text into the words that BPE merges within: Split and Digits steps, then ByteLevel. */
+/* Cuts text into the words that BPE merges within: Split and Digits steps, then perhaps ByteLevel
+ * or Metaspace. */
 #ifndef FELSIC_TEXT_PRETOKENIZER_H
 #define FELSIC_TEXT_PRETOKENIZER_H
 
@@ -17,7 +18,9 @@ typedef enum {
 typedef struct {
     split_pattern pattern; /* without code, the step does not split */
     split_behavior behavior;
-    bool invert, add_prefix_space;
+    bool invert;
+    space_marker space; /* what the step writes for a space; empty if it does not rewrite text */
+    prepend_scheme prepend;
 } split_step;
 
 typedef struct {
@@ -34,12 +37,14 @@ typedef struct {
     bool (*take_word)(void *user, text_span word, felsic_error *error);
     void *user;
     pattern_search searches[PRETOKENIZER_MAX_STEPS];
-    buffer prefixed;
+    const char *beginning; /* of the whole text, or NULL if this stretch comes later */
+    buffer rewritten;
 } word_splitter;
 
-/* Hands over each word of valid UTF-8 text, in order. No word is empty. */
-bool pretokenizer_split(const pretokenizer *self, text_span text, word_splitter *splitter,
-                        felsic_error *error);
+/* Hands over each word of valid UTF-8 text, in order. No word is empty. `first` tells that no added
+ * token came before. */
+bool pretokenizer_split(const pretokenizer *self, text_span text, bool first,
+                        word_splitter *splitter, felsic_error *error);
 void word_splitter_free(word_splitter *splitter);
 
 #endif

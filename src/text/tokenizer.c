@@ -9,6 +9,7 @@
 #include "text/characters.h"
 #include "text/postprocessor.h"
 #include "text/pretokenizer.h"
+#include "text/tokenizer_config.h"
 
 static const char FILE_NAME[] = "tokenizer.json";
 
@@ -21,12 +22,6 @@ struct felsic_tokenizer {
     postprocessor frame;
     vocabulary tokens;
 };
-
-static bool check_decoder(void *target, const char *type, const json_object *component,
-                          felsic_error *error) {
-    (void)target, (void)component;
-    return strcmp(type, "ByteLevel") == 0 || unsupported_type(error, type);
-}
 
 static bool load_tokens(felsic_tokenizer *self, const json_object *root, felsic_error *error) {
     json_object *spellings = json_member(json_member(root, "model"), "vocab");
@@ -42,14 +37,17 @@ static bool load_stages(felsic_tokenizer *self, const json_object *root, felsic_
     const json_object *model = json_member(root, "model");
     return bpe_check(model, error) && normalizer_load(&self->normalizer, root, error) &&
            pretokenizer_load(&self->words, root, error) &&
-           component_read(root, "decoder", "decoders", check_decoder, NULL, error) &&
+           spelling_rules_load(&self->tokens.rules, root, self->words.byte_level, error) &&
            load_tokens(self, root, error) && bpe_load(&self->bpe, model, &self->tokens, error) &&
            postprocessor_load(&self->frame, root, self->tokens.size, error);
 }
 
 felsic_tokenizer *tokenizer_load(const char *folder, felsic_error *error) {
     json_object *root = json_read_file(folder, FILE_NAME, error);
-    if (!root) return NULL;
+    if (!root || !tokenizer_config_apply(folder, root, error)) {
+        json_object_put(root);
+        return NULL;
+    }
     felsic_tokenizer *self = allocate(1, sizeof *self, "the tokenizer", error);
     bool loaded = self && load_stages(self, root, error);
     json_object_put(root);
@@ -63,6 +61,7 @@ felsic_tokenizer *tokenizer_load(const char *folder, felsic_error *error) {
 void tokenizer_free(felsic_tokenizer *tokenizer) {
     if (!tokenizer) return;
     added_tokens_free(&tokenizer->added);
+    normalizer_free(&tokenizer->normalizer);
     pretokenizer_free(&tokenizer->words);
     bpe_free(&tokenizer->bpe);
     postprocessor_free(&tokenizer->frame);
@@ -82,13 +81,15 @@ static bool check_text(const bpe_model *bpe, flagged_text text, felsic_error *er
     size_t valid = characters_valid_length(text.bytes, text.length);
     if (valid < text.length)
         return failure(error, FELSIC_BAD_INPUT, "the text is not valid UTF-8 at byte %zu", valid);
-    if (!text.untrusted || bpe->unknown != NO_TOKEN) return true;
-    for (size_t at = 0; at < text.length; at++) {
+    for (size_t at = 0; text.untrusted && at < text.length; at++) {
         if (!text.untrusted[at] || bpe->byte_ids[(unsigned char)text.bytes[at]] != NO_TOKEN)
             continue;
-        while ((text.bytes[at] & 0xC0) == 0x80) at--;
-        return failure(error, FELSIC_BAD_INPUT, "the model's vocabulary cannot spell U+%04X",
-                       (unsigned)character_first(text.bytes + at, text.length - at).code);
+        size_t start = at;
+        while ((text.bytes[start] & 0xC0) == 0x80) start--;
+        character letter = character_first(text.bytes + start, text.length - start);
+        if (bpe_skips(bpe, text.bytes + start, letter))
+            return failure(error, FELSIC_BAD_INPUT, "the model's vocabulary cannot spell U+%04X",
+                           (unsigned)letter.code);
     }
     return true;
 }
@@ -99,18 +100,20 @@ static bool take_word(void *merger, text_span word, felsic_error *error) {
 
 /* Added tokens are matched twice: some in the text as given, and the others in what lies between
  * those, once it is normalized. */
-static bool encode_text(encoding *self, flagged_text text, bool normalized, felsic_error *error) {
+static bool encode_text(encoding *self, flagged_text text, bool normalized, bool first,
+                        felsic_error *error) {
     const felsic_tokenizer *tokenizer = self->tokenizer;
     added_scan scan = {.tokens = &tokenizer->added, .text = text, .normalized = normalized};
     flagged_text plain;
     int32_t id;
     while (added_scan_next(&scan, &plain, &id)) {
+        first = first && plain.bytes == text.bytes;
         bool encoded =
             normalized
                 ? pretokenizer_split(&tokenizer->words, (text_span){plain.bytes, plain.length},
-                                     &self->splitter, error)
+                                     first, &self->splitter, error)
                 : normalizer_apply(&tokenizer->normalizer, &plain, &self->normalized, error) &&
-                      encode_text(self, plain, true, error);
+                      encode_text(self, plain, true, first, error);
         if (!encoded) return false;
         if (id != NO_TOKEN) buffer_append(self->merger.ids, &id, sizeof id);
     }
@@ -128,7 +131,7 @@ bool tokenizer_encode(const felsic_tokenizer *tokenizer, const tokenizer_input *
     };
     postprocessor frame = input->add_special_tokens ? tokenizer->frame : (postprocessor){0};
     buffer_append(ids, frame.before.data, frame.before.length);
-    bool encoded = encode_text(&self, text, false, error);
+    bool encoded = encode_text(&self, text, false, true, error);
     buffer_append(ids, frame.after.data, frame.after.length);
 
     normalizer_scratch_free(&self.normalized);
@@ -150,4 +153,17 @@ token_piece tokenizer_piece(const felsic_tokenizer *tokenizer, int32_t id) {
     if (id < 0 || id >= tokens->size) return (token_piece){.bytes = ""};
     const vocabulary_entry *entry = &tokens->entries[id];
     return (token_piece){tokens->bytes.data + entry->offset, entry->length, entry->special};
+}
+
+token_piece tokenizer_opening_piece(const felsic_tokenizer *tokenizer, int32_t id) {
+    token_piece piece = tokenizer_piece(tokenizer, id);
+    size_t most = tokenizer->tokens.rules.trimmed;
+    for (; most && piece.length && *piece.bytes == ' '; most--, piece.length--) piece.bytes++;
+    return piece;
+}
+
+bool tokenizer_lacks_bos(const felsic_tokenizer *tokenizer, const char *text, size_t length) {
+    if (!tokenizer->frame.before.length) return false;
+    token_piece bos = tokenizer_opening_piece(tokenizer, *(int32_t *)tokenizer->frame.before.data);
+    return length < bos.length || memcmp(text, bos.bytes, bos.length) != 0;
 }

@@ -1,5 +1,5 @@
-/* tokenizer.json: byte-level BPE. A tokenizer never changes once loaded, so threads may share it.
- */
+/* tokenizer.json: byte-level and SentencePiece-style BPE. A tokenizer never changes once loaded, so
+ * threads may share it. */
 #ifndef FELSIC_TEXT_TOKENIZER_H
 #define FELSIC_TEXT_TOKENIZER_H
 
@@ -25,6 +25,9 @@ typedef struct {
 bool tokenizer_encode(const felsic_tokenizer *tokenizer, const tokenizer_input *input, buffer *ids,
                       felsic_error *error);
 
+/* Whether the post-processor adds a BOS that the text does not begin with already. */
+bool tokenizer_lacks_bos(const felsic_tokenizer *tokenizer, const char *text, size_t length);
+
 /* One more than the highest id. */
 int32_t tokenizer_size(const felsic_tokenizer *tokenizer);
 /* The id of the added token with this text, or -1. */
@@ -37,5 +40,7 @@ typedef struct {
 } token_piece;
 
 token_piece tokenizer_piece(const felsic_tokenizer *tokenizer, int32_t id);
+/* As the first token of a text: without the space that the tokenizer puts before one. */
+token_piece tokenizer_opening_piece(const felsic_tokenizer *tokenizer, int32_t id);
 
 #endif

@@ -1,9 +1,8 @@
-/* The bytes of each id. tokenizer.json spells them with one printable character for each byte. */
+/* The bytes of each id. */
 #ifndef FELSIC_TEXT_VOCABULARY_H
 #define FELSIC_TEXT_VOCABULARY_H
 
-#include "base/buffer.h"
-#include "text/component.h"
+#include "text/spelling.h"
 
 enum { NO_TOKEN = -1 };
 
@@ -14,6 +13,7 @@ typedef struct {
 } vocabulary_entry;
 
 typedef struct {
+    spelling_rules rules; /* set before loading */
     vocabulary_entry *entries;
     int32_t size;
     buffer bytes;
@@ -27,7 +27,5 @@ void vocabulary_free(vocabulary *self);
 
 /* The id of a spelling in a model.vocab that has been loaded, or NO_TOKEN. */
 int32_t spelling_id(const json_object *spellings, const char *spelling);
-/* Replaces the contents of `spelling`. */
-bool spell_bytes(text_span bytes, buffer *spelling);
 
 #endif

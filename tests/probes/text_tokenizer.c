@@ -62,12 +62,14 @@ static bool decode(const felsic_tokenizer *tokenizer, const json_object *request
     const json_object *ids = json_member(request, "ids");
     bool skip_special = flag(request, "skip_special_tokens");
     text_stream stream = {0};
-    bool decoded = text_stream_reset(&stream, NULL, 0, error);
+    bool decoded = text_stream_reset(&stream, NULL, 0, error), opening = true;
     for (size_t i = 0; decoded && i < json_list_length(ids); i++) {
         int32_t id = json_object_get_int(json_object_array_get_idx(ids, i));
         token_piece piece = tokenizer_piece(tokenizer, id);
-        if (!piece.special || !skip_special)
-            decoded = text_stream_push(&stream, piece.bytes, piece.length, error);
+        if (!piece.length || (piece.special && skip_special)) continue;
+        if (opening) piece = tokenizer_opening_piece(tokenizer, id);
+        opening = false;
+        decoded = text_stream_push(&stream, piece.bytes, piece.length, error);
     }
     decoded = decoded && text_stream_finish(&stream, error);
     if (decoded) print_json(json_object_new_string_len(stream.text.data, (int)stream.ready));

@@ -10,11 +10,12 @@
 
 static const char WEIGHTS[] = "model.safetensors";
 static const char INDEX[] = "model.safetensors.index.json";
-static const char *const OPTIONAL_FILES[] = {
-    "generation_config.json", "tokenizer_config.json", "special_tokens_map.json",
-    "chat_template.jinja",    "chat_template.json",    "preprocessor_config.json",
-    "processor_config.json",
-};
+/* Files that are read if they are there. */
+static const char *const TOKENIZER_FILES[] = {"tokenizer_config.json", "special_tokens_map.json",
+                                              "added_tokens.json", NULL};
+static const char *const MODEL_FILES[] = {"generation_config.json", "chat_template.jinja",
+                                          "chat_template.json",     "preprocessor_config.json",
+                                          "processor_config.json",  NULL};
 
 typedef struct {
     hub_repository repository;
@@ -97,13 +98,19 @@ static bool require_weights(gathering *self, felsic_error *error) {
                 self->repository.id);
 }
 
+static bool obtain_optional(gathering *self, const char *const *names, felsic_error *error) {
+    for (; *names && !self->offline; names++)
+        if (obtain(self, *names, error) == FILE_UNKNOWN) return false;
+    return true;
+}
+
 static bool gather(gathering *self, hub_need need, felsic_error *error) {
-    if (need == HUB_TOKENIZER) return require(self, "tokenizer.json", error);
-    if (!require(self, "config.json", error) || !require(self, "tokenizer.json", error))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(OPTIONAL_FILES) && !self->offline; i++)
-        if (obtain(self, OPTIONAL_FILES[i], error) == FILE_UNKNOWN) return false;
-    return require_weights(self, error);
+    bool whole = need != HUB_TOKENIZER;
+    return (!whole || require(self, "config.json", error)) &&
+           require(self, "tokenizer.json", error) &&
+           obtain_optional(self, TOKENIZER_FILES, error) &&
+           (whole ? obtain_optional(self, MODEL_FILES, error) && require_weights(self, error)
+                  : obtain_optional(self, (const char *[]){"config.json", NULL}, error));
 }
 
 static bool gather_or_make_do(gathering *self, hub_need need, felsic_error *error) {

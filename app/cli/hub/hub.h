@@ -5,7 +5,7 @@
 #include "support.h"
 
 typedef enum {
-    HUB_TOKENIZER,    /* tokenizer.json alone */
+    HUB_TOKENIZER,    /* only what the tokenizer reads */
     HUB_MODEL,        /* the cached revision if there is one, with whatever it lacks */
     HUB_NEWEST_MODEL, /* the head of the main branch, with cached files checked again */
 } hub_need;

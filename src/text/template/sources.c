@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "text/tokenizer_config.h"
+
 enum { MAX_TEMPLATE_BYTES = 1 << 20 };
 
 static bool keep_source(const char *path, const char *bytes, size_t length, buffer *source,
@@ -90,36 +92,6 @@ static bool read_tokenizer_template(const char *folder, template_sources *self,
            read_json_file(folder, "tokenizer_config.json", self, error);
 }
 
-/* A token is a string, or an object with a "content". */
-static bool add_special_tokens(json_object *source, json_object *tokens, felsic_error *error) {
-    if (!json_object_is_type(source, json_type_object)) return true;
-    json_object_object_foreach(source, name, token) {
-        const char *suffix = strrchr(name, '_');
-        json_object *spelling = json_object_is_type(token, json_type_string)
-                                    ? token
-                                    : json_typed_member(token, "content", json_type_string);
-        if (!suffix || strcmp(suffix, "_token") != 0 || !spelling) continue;
-        if (json_object_object_add(tokens, name, spelling) != 0)
-            return out_of_memory(error, "the special tokens");
-        json_object_get(spelling);
-    }
-    return true;
-}
-
-/* special_tokens_map.json counts only beside a config too old to list its added tokens. */
-static bool read_special_tokens(const char *folder, json_object *tokens, felsic_error *error) {
-    json_object *config, *map = NULL;
-    bool read = json_read_optional_file(folder, "tokenizer_config.json", &config, error) &&
-                (json_member(config, "added_tokens_decoder") ||
-                 json_read_optional_file(folder, "special_tokens_map.json", &map, error)) &&
-                add_special_tokens(config, tokens, error) &&
-                add_special_tokens(json_member(config, "extra_special_tokens"), tokens, error) &&
-                add_special_tokens(map, tokens, error);
-    json_object_put(config);
-    json_object_put(map);
-    return read;
-}
-
 bool template_sources_read(const char *folder, bool vision, template_sources *self,
                            felsic_error *error) {
     if (vision && !read_processor_template(folder, self, error)) return false;
@@ -127,9 +99,8 @@ bool template_sources_read(const char *folder, bool vision, template_sources *se
     if (!self->usual.data)
         return failure(error, FELSIC_BAD_INPUT,
                        "%s has no chat template, so it takes only a raw prompt", folder);
-    self->special_tokens = json_object_new_object();
-    if (!self->special_tokens) return out_of_memory(error, "the special tokens");
-    return read_special_tokens(folder, self->special_tokens, error);
+    self->special_tokens = tokenizer_config_named_tokens(folder, error);
+    return self->special_tokens != NULL;
 }
 
 void template_sources_free(template_sources *self) {
