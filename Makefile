@@ -5,6 +5,7 @@
 #   make test     lints, then tests a -Werror build, one with ASan and UBSan, and NEON under qemu
 #   make lint     clang-format, clang-tidy, ruff and mypy
 #   make parity   compares with transformers on real weights; downloads torch and models
+#   make bench    times felsic beside its peers; takes an hour or more, and 60 GB of disk
 
 MODEL ?= ibm-granite/granite-vision-3.3-2b
 PYTHON ?= python3
@@ -23,7 +24,7 @@ llvm_tool = $(shell command -v $(1)-14 || echo $(1))
 export CMAKE_GENERATOR ?= Ninja
 CHECKED := -DFELSIC_TESTS=ON -DFELSIC_WERROR=ON --log-level=WARNING
 
-.PHONY: all run test lint test-release test-sanitized test-neon parity clean
+.PHONY: all run test lint test-release test-sanitized test-neon parity bench clean
 .PHONY: build-packages test-packages configure-checked
 .NOTPARALLEL:
 
@@ -45,7 +46,7 @@ run: all
 test: lint test-release test-sanitized test-neon
 
 lint: configure-checked .venv/installed
-	find app examples include src tests -name '*.[ch]' | \
+	find app bench examples include src tests -name '*.[ch]' | \
 		xargs $(call llvm_tool,clang-format) --dry-run --Werror
 	sed -n 's/^ *"file": "\(.*\)",*$$/\1/p' build/compile_commands.json | sort -u | \
 		xargs -d '\n' -n 1 -P $(JOBS) $(call llvm_tool,clang-tidy) -p build --quiet \
@@ -80,6 +81,10 @@ parity: configure-checked .venv-parity/installed
 	cmake --build build --parallel $(JOBS) --target felsic probe_api_vision
 	.venv-parity/bin/python bench/parity.py
 
+bench: configure-checked .venv-parity/installed .venv-openvino/installed
+	cmake --build build --parallel $(JOBS) --target felsic bench_ceilings
+	.venv-parity/bin/python bench/compare.py
+
 configure-checked: test-packages
 	cmake -S . -B build $(CHECKED)
 
@@ -100,6 +105,9 @@ endef
 	$(make_venv)
 
 .venv-parity/installed: bench/requirements.txt
+	$(make_venv)
+
+.venv-openvino/installed: bench/requirements-openvino.txt
 	$(make_venv)
 
 clean:

@@ -1,4 +1,4 @@
-"""Checks felsic against live transformers, and its q8 against its f32, on real weights.
+"""Checks felsic against live transformers, and its q8 and q4 against its f32, on real weights.
 
 Exits 1 if a gate is missed or a model that was asked for cannot be checked.
 """
@@ -14,11 +14,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import corpus
-import llama_cpp_peer
 import numpy as np
+import yardstick
+from divergence import kl_by_row, loss_by_row
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
-from numpy.typing import NDArray
 from pages import write_pages
 from tokenizers import Tokenizer
 
@@ -42,8 +42,6 @@ PAGE_QUESTIONS = {
 GREEDY_TOKENS = 32
 PAGE_ANSWER_TOKENS = 256
 LEAST_CORPUS_TOKENS = 8000
-
-Doubles = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -101,20 +99,6 @@ def run_reference(folder: Path, page: Path, passage: str | None) -> Reference:
     )
 
 
-def log_softmax(logits: Floats) -> Doubles:
-    shifted: Doubles = logits.astype(np.float64) - logits.max()
-    return shifted - math.log(np.exp(shifted).sum())
-
-
-def kl_by_row(exact: Floats, rounded: Floats) -> list[float]:
-    rows = zip(map(log_softmax, exact), map(log_softmax, rounded), strict=True)
-    return [float(np.exp(p) @ (p - q)) for p, q in rows]
-
-
-def loss_by_row(logits: Floats, ids: list[int]) -> list[float]:
-    return [-log_softmax(row)[id_] for row, id_ in zip(logits[:-1], ids[1:], strict=True)]
-
-
 def logits_gate(name: str, ours: Floats, expected: Floats) -> Gate:
     name = f"f32 logits of {name}, largest error in standard deviations"
     if ours.shape != expected.shape:
@@ -134,20 +118,24 @@ def f32_gates(f32: Felsic, reference: Reference, passage: str | None) -> Iterato
     yield Gate("f32 greedy tokens that match", same, GREEDY_TOKENS, is_floor=True, note=note)
 
 
-def text_gates(f32: Felsic, q8: Felsic, tokenizer: Tokenizer) -> Iterator[Gate]:
-    token_lists, kl, exact_loss, rounded_loss = [], [], [], []
-    for passage in corpus.passages():
-        token_lists.append(tokenizer.encode(passage).ids)
+def text_gates(f32: Felsic, tokenizer: Tokenizer) -> Iterator[Gate]:
+    q8, q4 = replace(f32, precision="q8"), replace(f32, precision="q4")
+    token_lists = [tokenizer.encode(passage).ids for passage in corpus.passages()]
+    q8_kl, q4_kl, exact_loss, q8_loss = [], [], [], []
+    for passage, tokens in zip(corpus.passages(), token_lists, strict=True):
         exact, rounded = f32.logits(passage), q8.logits(passage)
-        kl += kl_by_row(exact, rounded)
-        exact_loss += loss_by_row(exact, token_lists[-1])
-        rounded_loss += loss_by_row(rounded, token_lists[-1])
-    yield Gate("tokens scored", len(kl), LEAST_CORPUS_TOKENS, is_floor=True)
-    before, after = math.exp(np.mean(exact_loss)), math.exp(np.mean(rounded_loss))
+        q8_kl += kl_by_row(exact, rounded)
+        q4_kl += kl_by_row(exact, q4.logits(passage))
+        exact_loss += loss_by_row(exact, tokens)
+        q8_loss += loss_by_row(rounded, tokens)
+    yield Gate("tokens scored", len(q8_kl), LEAST_CORPUS_TOKENS, is_floor=True)
+    before, after = math.exp(np.mean(exact_loss)), math.exp(np.mean(q8_loss))
     note = f"{before:.4f} at f32, {after:.4f} at q8"
     yield Gate("q8 perplexity, change in %", 100 * abs(after / before - 1), 0.5, note=note)
-    peer = llama_cpp_peer.q8_0_mean_kl(f32.model, token_lists)
-    yield Gate("q8 mean KL", float(np.mean(kl)), 2 * peer, note=f"llama.cpp Q8_0 has {peer:.6g}")
+    q8_0, q4_k_m = yardstick.measure(f32.model, token_lists, ["Q8_0", "Q4_K_M"])
+    yield Gate("q8 mean KL", float(np.mean(q8_kl)), 2 * q8_0.mean_kl, note="twice Q8_0's")
+    yield Gate("q4 mean KL", float(np.mean(q4_kl)), q4_k_m.mean_kl, note="Q4_K_M's")
+    yield Gate("q4 megabytes", q4.weight_bytes() / 1e6, q4_k_m.size / 1e6, note="Q4_K_M's")
 
 
 def row_gates(f32: Felsic, q8: Felsic, page: Path, width: int) -> Iterator[Gate]:
@@ -184,7 +172,7 @@ def measure(build: Path, folder: Path, pages: list[Path], f32_only: bool) -> Ite
     q8 = replace(f32, precision="q8")
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     if not reference.images:
-        yield from text_gates(f32, q8, tokenizer)
+        yield from text_gates(f32, tokenizer)
         return
     for page in pages:
         yield from row_gates(f32, q8, page, reference.width)

@@ -33,7 +33,7 @@ GRANITE = {
 
 def micro() -> Files:
     """granite-4.0-micro's dimensions. Without Mamba layers or experts, it is the class `granite`."""
-    files = CHECKPOINTS["granite"]().files
+    files: Files = CHECKPOINTS["granite"]().files
     files["config.json"] |= GRANITE | {
         "hidden_size": 2560,
         "num_attention_heads": 40,
@@ -48,7 +48,7 @@ def page() -> Files:
     sides = range(1, most_tiles + 1)
     grids = [[y * tile, x * tile] for y in sides for x in sides if y * x <= most_tiles]
     size = {"height": tile, "width": tile}
-    files = CHECKPOINTS["vision"]().files
+    files: Files = CHECKPOINTS["vision"]().files
     config = files["config.json"]
     config |= {"image_grid_pinpoints": grids, "vision_feature_layer": [-24, -20, -12, -1]}
     config["text_config"] |= GRANITE | {

@@ -28,6 +28,7 @@ typedef struct {
     lane *lanes; /* [batch] */
     double prepare_seconds, read_seconds, vision_seconds, decode_seconds;
     double decoded_tokens, decoded_bytes;
+    double read_operations[FELSIC_OPERATION_COUNT]; /* until the first lane's first token */
 } trial;
 
 /* The state of all lanes together. */
@@ -128,9 +129,12 @@ static bool run_trial(trial *self, felsic_error *error) {
     self->lanes = must(calloc((size_t)self->batch, sizeof *self->lanes));
     survey all;
     bool succeeded = time_prefill(self, &all, error) && time_decode(self, &all, error);
-    if (succeeded && self->shows_timings) {
+    if (succeeded) {
         felsic_state first = felsic_sequence_state(self->lanes[0].sequence);
-        print_timings(self->model, &first);
+        for (int i = 0; i < FELSIC_OPERATION_COUNT; i++)
+            self->read_operations[i] = first.costs[FELSIC_VISION][i].operations +
+                                       first.costs[FELSIC_PREFILL][i].operations;
+        if (self->shows_timings) print_timings(self->model, &first);
     }
     for (int i = 0; i < self->batch; i++) {
         felsic_sequence_free(self->lanes[i].sequence);
@@ -181,6 +185,9 @@ static void print_figures(const trial *timed, const arguments *args) {
     put_number(result, "decode_tps", per_second(timed->decoded_tokens, timed->decode_seconds));
     put_number(result, "decode_bytes_per_second",
                per_second(timed->decoded_bytes, timed->decode_seconds));
+    put_number(result, "matmul_operations", timed->read_operations[FELSIC_MATMUL]);
+    put_number(result, "attention_operations", timed->read_operations[FELSIC_ATTENTION]);
+    put_integer(result, "weight_bytes", (int64_t)info->weight_bytes);
     put_integer(result, "peak_rss_bytes", peak_resident_bytes());
     print_result(result, args->json);
 }

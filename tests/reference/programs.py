@@ -49,6 +49,11 @@ class Felsic:
         options = "--max-tokens", count, "--temperature", 0, *flags
         return self._command("run", images, text, *options)
 
+    def weight_bytes(self) -> int:
+        return int(
+            self._command("bench", (), "--prompt-tokens=1", "--decode-tokens=0")["weight_bytes"]
+        )
+
     def vision_stages(self, image: Path) -> tuple[Floats, Floats]:
         """The projector's input and the packed image rows, both flat."""
         with tempfile.TemporaryDirectory() as folder:

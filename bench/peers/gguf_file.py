@@ -1,8 +1,8 @@
-"""The yardstick of the q8 gate: how far llama.cpp's Q8_0 moves a model's predictions."""
+"""Writes a Hugging Face folder's decoder as a GGUF file for llama.cpp, without a tokenizer."""
 
+import ctypes
 import json
-import os
-import tempfile
+import logging
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -13,6 +13,8 @@ import llama_cpp
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
+
+logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
 
 Floats = NDArray[np.float32]
 Config = dict[str, Any]
@@ -26,6 +28,7 @@ ARCHITECTURES = {
 
 def _read_config(folder: Path) -> Config:
     config: Config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+    config = config.get("text_config", config)
     rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
     if (
         config["model_type"] not in ARCHITECTURES
@@ -41,7 +44,7 @@ def _read_config(folder: Path) -> Config:
         "head_dim": config["hidden_size"] // heads,
         "shared_intermediate_size": config["intermediate_size"],
     }
-    return defaults | config | rope
+    return {**defaults, **config, **rope}
 
 
 def _describe(writer: gguf.GGUFWriter, config: Config) -> None:
@@ -78,22 +81,25 @@ def _as_llama(name: str, tensor: Floats, head_dim: int) -> Iterator[tuple[str, F
 
 
 def _tensors(folder: Path, head_dim: int) -> Iterator[tuple[str, Floats]]:
+    """The decoder's."""
     for path in sorted(folder.glob("*.safetensors")):
         with safe_open(path, "pt") as file:  # NumPy has no bf16
             for name in file.offset_keys():
-                yield from _as_llama(name, file.get_tensor(name).float().numpy(), head_dim)
+                if (own := name.removeprefix("language_model.")).startswith(("model.", "lm_head")):
+                    yield from _as_llama(own, file.get_tensor(name).float().numpy(), head_dim)
 
 
-def write_gguf(folder: Path, path: Path, matrix_type: gguf.GGMLQuantizationType) -> None:
-    """Stores every matrix, the embeddings too, as `matrix_type`, as llama-quantize does."""
+def write_unquantised(folder: Path, path: Path, matrix_type: str) -> None:
+    """`matrix_type` is F32 or BF16."""
     config = _read_config(folder)
     architecture = ARCHITECTURES[config["model_type"]]
     names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
-    with closing(gguf.GGUFWriter(path, gguf.MODEL_ARCH_NAMES[architecture])) as writer:
+    writer = gguf.GGUFWriter(path, gguf.MODEL_ARCH_NAMES[architecture])
+    with closing(writer):
         _describe(writer, config)
         for name, tensor in _tensors(folder, config["head_dim"]):
             stem, suffix = name.rsplit(".", 1)
-            kind = matrix_type if tensor.ndim == 2 else gguf.GGMLQuantizationType.F32
+            kind = gguf.GGMLQuantizationType[matrix_type if tensor.ndim == 2 else "F32"]
             stored = gguf.quantize(tensor, kind)
             writer.add_tensor(f"{names[stem]}.{suffix}", stored, raw_dtype=kind)
         writer.write_header_to_file()
@@ -101,43 +107,9 @@ def write_gguf(folder: Path, path: Path, matrix_type: gguf.GGMLQuantizationType)
         writer.write_tensors_to_file()
 
 
-def load(path: Path, context: int) -> llama_cpp.Llama:
-    """Keeps the KV cache in f32, so that the matrices are the only source of rounding."""
-    threads = len(os.sched_getaffinity(0))
-    return llama_cpp.Llama(
-        str(path),
-        n_ctx=context,
-        n_threads=threads,
-        n_threads_batch=threads,
-        type_k=llama_cpp.GGML_TYPE_F32,
-        type_v=llama_cpp.GGML_TYPE_F32,
-        logits_all=True,
-        verbose=False,
-    )
-
-
-def logits(model: llama_cpp.Llama, tokens: list[int]) -> Floats:
-    """[tokens, vocabulary], valid until the model's next use."""
-    model.reset()
-    model.eval(tokens)
-    return np.asarray(model.scores[: len(tokens)], dtype=np.float32)
-
-
-def _kl(exact: Floats, rounded: Floats) -> float:
-    p, q = (row.astype(np.float64) - row.max() for row in (exact, rounded))
-    p, q = (row - np.log(np.exp(row).sum()) for row in (p, q))
-    return float((np.exp(p) * (p - q)).sum())
-
-
-def q8_0_mean_kl(folder: Path, token_lists: list[list[int]]) -> float:
-    """Mean KL from llama.cpp's f32 run to its Q8_0 run, over every position of every list."""
-    context = max(map(len, token_lists))
-    kl: list[float] = []
-    with tempfile.TemporaryDirectory() as scratch:
-        f32_path, q8_path = Path(scratch, "f32.gguf"), Path(scratch, "q8_0.gguf")
-        write_gguf(folder, f32_path, gguf.GGMLQuantizationType.F32)
-        write_gguf(folder, q8_path, gguf.GGMLQuantizationType.Q8_0)
-        with closing(load(f32_path, context)) as f32, closing(load(q8_path, context)) as q8:
-            for tokens in token_lists:
-                kl += map(_kl, logits(f32, tokens), logits(q8, tokens))
-    return float(np.mean(kl))
+def quantise(source: Path, path: Path, format_: str) -> None:
+    """As llama-quantize does, to Q8_0, Q4_K_M and the like."""
+    options = llama_cpp.llama_model_quantize_default_params()
+    options.ftype = getattr(llama_cpp, f"LLAMA_FTYPE_MOSTLY_{format_}")
+    if llama_cpp.llama_model_quantize(bytes(source), bytes(path), ctypes.byref(options)) != 0:
+        raise RuntimeError(f"llama.cpp could not quantise {source} to {format_}")
