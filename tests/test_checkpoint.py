@@ -59,8 +59,38 @@ def rewrite(name, change):
     ("name", "path", "value"),
     [
         ("granite", "model_type", "falcon"),
-        ("granite", "hidden_act", "relu2"),
-        ("granite", "rope_scaling", {"type": "yarn", "factor": 4}),
+        ("granite", "hidden_act", "mish"),
+        ("granite", "rope_scaling", {"type": "ntk_yarn", "factor": 4}),
+        ("granite", "rope_scaling", "yarn"),
+        ("gemma2", "rope_parameters", {"sliding_attention": {}, "full_attention": {}}),
+        ("linear", "rope_scaling/factor", None),
+        ("yarn", "rope_scaling/factor", -2),
+        ("llama3", "rope_scaling/high_freq_factor", 0.5),
+        ("longrope", "rope_parameters/long_factor", [1, 2]),
+        ("longrope", "rope_parameters/short_factor", [0] * 16),
+        ("phi3", "partial_rotary_factor", 0.6),
+        ("llama", "sliding_window", 100),
+        ("mistral", "sliding_window", 0),
+        ("mixtral", "layer_types", ["full_attention", "sliding_attention"]),
+        ("qwen2_full", "layer_types", ["full_attention", "sliding_attention"]),
+        ("qwen2", "layer_types", ["chunked_attention"] * 4),
+        ("llama", "num_local_experts", 8),
+        ("llama", "final_logit_softcapping", 30),
+        ("llama", "is_causal", False),
+        ("llama", "per_layer_config", {"1": {"intermediate_size": 8}}),
+        ("mixtral", "num_local_experts", 0),
+        ("mixtral", "num_experts_per_tok", 6),
+        ("mixtral", "num_shared_experts", 2),
+        ("qwen3_moe", "first_k_dense_replace", 1),
+        ("qwen3_moe", "decoder_sparse_step", 0),
+        ("qwen2_moe", "mlp_only_layers", ["first"]),
+        ("granitemoeshared", "shared_intermediate_size", -1),
+        ("gemma2", "hidden_activation", "mish"),
+        ("gemma2", "use_bidirectional_attention", True),
+        ("gemma2", "attn_logit_softcapping", 0),
+        ("gpt2", "n_head", 4),
+        ("gpt2", "activation_function", "mish"),
+        ("gpt2", "add_cross_attention", True),
         ("hybrid", "rope_parameters", {"rope_type": "llama3", "rope_theta": 1e4}),
         ("granite", "partial_rotary_factor", 0.5),
         ("granite", "quantization_config", {"quant_method": "fp8"}),
@@ -78,11 +108,9 @@ def rewrite(name, change):
         ("hybrid", "layer_types", ["attention", "mamba", "attention"]),
         ("hybrid", "layer_types", ["attention"] * 2),
         ("hybrid", "layer_types", None),
-        ("hybrid", "num_local_experts", 8),
-        ("hybrid", "num_local_experts", None),
         ("hybrid", "position_embedding_type", "alibi"),
         ("vision", "vision_config/model_type", "clip_vision_model"),
-        ("vision", "text_config/model_type", "mistral"),
+        ("vision", "text_config/model_type", "falcon"),
         ("vision", "vision_config/num_channels", 1),
         ("vision", "vision_feature_layer", [-1, -9]),
         ("vision", "vision_feature_select_strategy", "default"),
@@ -142,6 +170,8 @@ def test_tensors_must_match_the_config(refusal):
     assert Q_PROJ in refusal("llama", lambda c: c.tensors.pop(Q_PROJ))
     assert "lm_head.weight" in refusal("llama", lambda c: c.tensors.pop("lm_head.weight"))
     assert "q_proj.bias" in refusal("llama", setter("attention_bias", False))
+    assert "gate.weight" in refusal("mixtral", setter("num_local_experts", 4))
+    assert "layers.1.mlp.shared_expert" in refusal("qwen2_moe", setter("mlp_only_layers", []))
     line = refusal("llama", setter("intermediate_size", 532))
     assert "gate_proj.weight" in line and "[531,100]" in line and "[532,100]" in line
 
@@ -199,14 +229,42 @@ def test_a_limit_on_memory_gives_an_error(build, refusal):
     [
         lambda data: b"\xef\xbb\xbf" + data,
         lambda data: data.replace(b"\n", b"\r\n") + b"\r\n\r\n",
-        lambda data: json.dumps(dict(reversed(json.loads(data).items()))).encode(),
+        lambda data: json.dumps(
+            json.loads(data, object_pairs_hook=lambda p: dict(p[::-1]))
+        ).encode(),
         lambda data: json.dumps(json.loads(data) | {"limit": [0, float("inf")]}).encode(),
     ],
 )
-def test_a_config_saved_another_way_reads_the_same(logits, resave):
-    assert np.array_equal(
-        logits("granite", resave=rewrite("config.json", resave)), logits("granite")
-    )
+@pytest.mark.parametrize("name", ["granite", "gpt2", "phi3_longrope", "qwen2_moe"])
+def test_a_config_saved_another_way_reads_the_same(logits, name, resave):
+    assert np.array_equal(logits(name, resave=rewrite("config.json", resave)), logits(name))
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("mixtral", "num_local_experts", "num_experts"),
+        ("qwen2_moe", "num_experts", "n_routed_experts"),
+        ("gpt2", "n_embd", "hidden_size"),
+        ("llama3", "rope_scaling", "rope_parameters"),
+    ],
+)
+def test_a_field_may_have_its_other_name(logits, name, old, new):
+    renamed = logits(name, lambda c: c.config.update({new: c.config.pop(old)}))
+    assert np.array_equal(renamed, logits(name))
+
+
+def test_fields_of_other_families_may_be_there_if_they_ask_for_nothing(logits):
+    idle = {
+        "sliding_window": 100,
+        "use_sliding_window": False,
+        "layer_types": ["full_attention"] * 2,
+        "num_local_experts": 0,
+        "final_logit_softcapping": None,
+        "partial_rotary_factor": 1.0,
+        "rope_scaling": {},
+    }
+    assert np.array_equal(logits("llama", lambda c: c.config.update(idle)), logits("llama"))
 
 
 def test_absent_keys_take_the_class_defaults(logits):

@@ -6,10 +6,12 @@ import subprocess
 
 import numpy as np
 import pytest
+from command_line import Program
 from PIL import Image
 from reference import cases
 from reference.checkpoints import write_checkpoint
 from reference.programs import Felsic
+from reference.weights import list_tensors
 
 PAGE = "".join(f"Row {n} of the table holds {n * 37 % 101} items. " for n in range(40))
 QUESTIONS = "What is the total?", "Who pays, and when?", "List the rows."
@@ -199,3 +201,66 @@ def test_logit_bias_and_log_probabilities(run, build, folders):
         assert result["tokens"] == [best[rank]]
         assert chosen == pytest.approx(expected[best[rank]], abs=1e-5)
         assert top == [[token, pytest.approx(expected[token], abs=1e-5)] for token in best]
+
+
+@pytest.mark.parametrize("name", ["qwen2_moe", "granitemoe", "gpt2"])
+def test_batch_mates_with_experts_or_learned_positions(run, name):
+    run(name, [[{"text": PAGE[end : 2 * end]} for end in range(1, 600, 67)]], threads=3)
+
+
+@pytest.mark.parametrize("name", ["mistral", "gemma2"])
+def test_a_prefix_is_reused_as_far_back_as_its_window_was_kept(run, name):
+    first, second = ({"text": PAGE + question, "max_tokens": 300} for question in QUESTIONS[:2])
+    edited = {"text": PAGE[:200] + "!" + PAGE[200:]}
+    results = run(name, [[first], [second], [edited], [first]], threads=5, limits=(1e-9, 0))
+    assert results[1]["prompt"] - results[1]["reused"] < 20 + 64
+    assert results[2]["reused"] == 0
+    assert results[3]["prompt"] - results[3]["reused"] < 20 + 64
+
+
+def test_memory_is_bounded_by_the_window(build, tmp_path):
+    def widen(checkpoint):
+        checkpoint.config.update(head_dim=256, num_key_value_heads=6, max_position_embeddings=9000)
+        checkpoint.tensors = {t.name: t.values() for t in list_tensors(checkpoint.config)}
+
+    def peak(tokens):
+        options = "--prompt-tokens", tokens, "--decode-tokens", 1, "--precision", "f32"
+        return Program(build).json("bench", folder, *options)["peak_rss_bytes"]
+
+    folder = write_checkpoint("mistral", tmp_path, widen)
+    unbounded = (8000 - 2000) * 2 * 6 * 256 * 2 * 4  # layers, heads, size, key and value, f32
+    assert peak(8000) - peak(2000) < unbounded / 10
+
+
+def echo(checkpoint):
+    """Ties the head, and weakens the layers, so that answers mostly repeat."""
+    checkpoint.config["tie_word_embeddings"] = True
+    checkpoint.tensors.pop("lm_head.weight")
+    for name, values in checkpoint.tensors.items():
+        if name == "model.norm.weight":
+            np.abs(values, out=values)
+        elif "o_proj" in name or "down_proj" in name:
+            values *= 0.5
+
+
+@pytest.mark.parametrize("name", ["mistral", "dynamic", "longrope", "phi3_longrope"])
+def test_speculation_across_a_window_or_a_change_of_frequencies(run, name):
+    requests = [{"text": "row " * n, "max_tokens": 280 if n == 2 else 40} for n in range(2, 8)]
+    results = run(name, [[request] for request in requests], edit=echo)
+    assert all(result["kept"] > 10 for result in results)
+
+
+@pytest.mark.parametrize("name", ["dynamic", "longrope", "phi3_longrope"])
+def test_reuse_stops_where_the_frequencies_change(run, name):
+    texts = (
+        "the total is",
+        "the total is of",
+        "the total is" + PAGE[:99],
+        "the total is" + PAGE[:120],
+    )
+    rounds = [[{"text": text, "max_tokens": 30}] for text in (*texts, texts[3])]
+    _, short, long, longer, again = run(name, rounds)
+    assert short["reused"] > 0 and again["reused"] == again["prompt"] - 1
+    # Phi-3 read the short texts again once their answers passed the threshold.
+    assert (long["reused"] > 0) == (name == "phi3_longrope")
+    assert (longer["reused"] > 0) == (name != "dynamic")

@@ -75,8 +75,10 @@ def errors(ours, model, key):
 def rounding_noise(folder, precision, with_tower):
     """The rms error of the logits, taking each branch as half of the stream's variance."""
     config = json.loads((folder / "config.json").read_text())
-    layers = config.get("text_config", config)["num_hidden_layers"]
-    layers += config["vision_config"]["num_hidden_layers"] if with_tower else 0
+    parts = [config.get("text_config", config), config["vision_config"] if with_tower else {}]
+    layers = sum(
+        part.get(key, 0) for part in parts for key in ("num_hidden_layers", "n_layer", "depth")
+    )
     return PRODUCT_NOISE[precision] * math.sqrt(layers * LAYER_VARIANCE / 2 + 1)
 
 

@@ -12,12 +12,16 @@ typedef struct {
     linear_weights output;                 /* [width, heads * head_size] */
     linear_weights up;                     /* [mlp_width, width], with the gate if there is one */
     linear_weights down;                   /* [width, mlp_width] */
+    experts_weights experts; /* in a sparse layer, where `up` and `down` are the shared MLP */
+    norm_weights query_norm, key_norm;                   /* [head_size], with head_norms */
+    norm_weights attention_result_norm, mlp_result_norm; /* [width], with result_norms */
 } block_weights;
 
 typedef struct {
     stored_matrix embeddings; /* [vocab, width], read from the checkpoint's own file */
+    stored_matrix positions;  /* [context, width], with learned_positions */
     block_weights *blocks;
-    norm_weights norm;
+    norm_weights norm;   /* divided by logits_cap, if there is one */
     linear_weights head; /* [vocab, width] */
 } decoder_weights;
 
@@ -31,13 +35,20 @@ typedef struct {
     stored_matrix newline; /* [1, decoder width], with TILING_ANYRES */
 } vision_weights;
 
+/* Parameters as transformers counts them: tied ones once, and those that nothing uses too. */
+typedef struct {
+    uint64_t decoder_parameters, vision_parameters;
+    uint64_t idle_parameters, idle_bytes; /* of the experts that a token does not choose */
+} tensor_census;
+
 typedef struct {
     model_description description;
     decoder_weights decoder;
     vision_weights vision;
     kernel_table kernels;
-    felsic_options options; /* with the defaults filled in */
-    size_t weight_bytes, decoder_bytes;
+    felsic_options options;             /* with the defaults filled in */
+    size_t weight_bytes, decoder_bytes; /* packed: in all, and what one token reads */
+    tensor_census census;
 
     tensor_files files;
     arena small_weights;

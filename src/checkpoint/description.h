@@ -12,6 +12,7 @@ typedef struct family family;
 
 typedef struct {
     attention_layer attention;
+    bool sparse; /* it has experts, and the shared MLP if any, in place of the dense one */
 } layer_description;
 
 /* Pre-norm transformer blocks: the decoder's, or the tower's. */
@@ -20,10 +21,14 @@ typedef struct {
     attention_shape attention; /* its format is set with the precision */
     int layer_count;
     layer_description layers[MAX_LAYERS];
-    int width, mlp_width;
+    int width;
+    int mlp_width;         /* of the dense layers; 0 if there are none */
+    experts_shape experts; /* of the sparse ones; zeroed if there are none */
     activation activation;
-    bool gated, attention_bias, mlp_bias;
-    bool layer_norm; /* rather than RMSNorm */
+    bool gated, qkv_bias, output_bias, mlp_bias;
+    bool layer_norm;   /* rather than RMSNorm */
+    bool head_norms;   /* of each query and key */
+    bool result_norms; /* of what each half of a block adds */
     float norm_epsilon;
     float residual_multiplier;
 } stack_description;
@@ -31,8 +36,10 @@ typedef struct {
 typedef struct {
     const family *family;
     stack_description tower; /* its layers end at the last one whose output is used */
-    int patch_size, side;    /* a tile has side * side patches */
-    float levels[3][256];    /* a channel's byte, rescaled and normalised */
+    int saved_layers;
+    bool pooling_head;    /* saved, and never used */
+    int patch_size, side; /* a tile has side * side patches */
+    float levels[3][256]; /* a channel's byte, rescaled and normalised */
     tiling_config tiling;
     int32_t image_token;
 
@@ -51,7 +58,10 @@ typedef struct {
     stack_description decoder;
     int vocab_size, context;
     float embedding_multiplier, logits_scaling;
-    bool tied_head;
+    float logits_cap; /* 0 for none */
+    bool tied_head, learned_positions;
+    /* An answer that grows past RoPE's threshold is read again from the start, with its prompt. */
+    bool rereads;
     bool has_vision;
     vision_description vision;
 

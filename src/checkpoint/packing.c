@@ -54,7 +54,7 @@ static void pack_panel(void *context, int task, int thread) {
         int part, row;
         if (!fused_source(job->matrix, panel * PANEL + column, &part, &row)) continue;
         const stored_matrix *source = &job->matrix->parts[part];
-        if (!job->kernels->widen(source->type, stored_row(source, row), source->width, values))
+        if (!stored_widen_row(job->kernels, source, row, values))
             atomic_store(&job->non_finite_part, part);
         job->kernels->matmul[target->format].pack(values, target->inputs, packed, column);
     }

@@ -122,6 +122,14 @@ static bool read_type(const json_object *entry, element_type *type) {
     return false;
 }
 
+stored_matrix matrix_of_shape(tensor_shape shape) {
+    stored_matrix matrix = {.rows = shape.rank > 1 ? shape.sizes[0] : 1, .width = 1};
+    if (shape.rank == 3) matrix.rows *= shape.sizes[1];
+    for (int i = shape.rank == 3 ? 2 : shape.rank > 1; i < shape.rank; i++)
+        matrix.width *= shape.sizes[i];
+    return matrix;
+}
+
 bool tensor_files_find(const tensor_files *self, const char *name, tensor_shape shape,
                        stored_matrix *matrix, felsic_error *error) {
     const tensor_file *holder = holder_of(self, name);
@@ -129,7 +137,7 @@ bool tensor_files_find(const tensor_files *self, const char *name, tensor_shape 
         return failure(error, FELSIC_BAD_INPUT,
                        "the weights lack tensor %s, which config.json implies", name);
     json_object *entry = json_member(holder->header, name);
-    *matrix = (stored_matrix){.rows = shape.rank > 1 ? shape.sizes[0] : 1, .width = 1};
+    *matrix = matrix_of_shape(shape);
     if (!read_type(entry, &matrix->type))
         return failure(error, FELSIC_UNSUPPORTED,
                        "%s: tensor %s has dtype %s, but only BF16, F16 and F32 are supported",
@@ -138,11 +146,10 @@ bool tensor_files_find(const tensor_files *self, const char *name, tensor_shape 
 
     char expected[64];
     int length = 0;
-    for (int i = 0; i < shape.rank; i++) {
+    for (int i = 0; i < shape.rank; i++)
         length += snprintf(expected + length, sizeof expected - length, "%c%d%s", i ? ',' : '[',
                            shape.sizes[i], i + 1 == shape.rank ? "]" : "");
-        if (i > 0 || shape.rank == 1) matrix->width *= shape.sizes[i];
-    }
+
     const char *found =
         json_object_to_json_string_ext(json_member(entry, "shape"), JSON_C_TO_STRING_PLAIN);
     if (!found) return out_of_memory(error, name);
@@ -160,6 +167,26 @@ bool tensor_files_find(const tensor_files *self, const char *name, tensor_shape 
                        name, (intmax_t)(offsets[1] - offsets[0]), bytes);
     matrix->data = holder->data + offsets[0];
     return true;
+}
+
+bool stored_widen_row(const kernel_table *kernels, const stored_matrix *matrix, int row,
+                      float *values) {
+    const char *source = stored_row(matrix, row);
+    if (!matrix->stride) return kernels->widen(matrix->type, source, matrix->width, values);
+    size_t size = element_bytes(matrix->type), step = size * matrix->stride;
+    bool finite = true;
+    for (int first = 0; first < matrix->width; first += BLOCK) {
+        char gathered[sizeof(float[BLOCK])];
+        int count = min_int(BLOCK, matrix->width - first);
+        for (int i = 0; i < count; i++, source += step) {
+            if (size == sizeof(float))
+                memcpy(gathered + i * size, source, sizeof(float));
+            else
+                memcpy(gathered + i * size, source, sizeof(uint16_t));
+        }
+        finite &= kernels->widen(matrix->type, gathered, count, values + first);
+    }
+    return finite;
 }
 
 void tensor_files_evict(const tensor_files *self) {

@@ -26,12 +26,18 @@ bool tensor_files_have(const tensor_files *self, const char *name);
 
 typedef struct {
     int rank;
-    int sizes[4];
+    int sizes[5];
 } tensor_shape;
 
-/* The tensor as a matrix whose rows run over its last dimensions; a vector is one row. */
+/* A tensor is a matrix whose rows run over all but its first dimension. A vector is one row, and
+ * a tensor of rank 3 is matrices one after another. */
+stored_matrix matrix_of_shape(tensor_shape shape);
 bool tensor_files_find(const tensor_files *self, const char *name, tensor_shape shape,
                        stored_matrix *matrix, felsic_error *error);
+
+/* Returns false if a value is not finite. */
+bool stored_widen_row(const kernel_table *kernels, const stored_matrix *matrix, int row,
+                      float *values);
 
 /* Drops what has been read from this process's resident memory. It stays mapped. */
 void tensor_files_evict(const tensor_files *self);

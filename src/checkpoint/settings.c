@@ -14,6 +14,22 @@ static json_object *parse_table(const settings *self, const char *text) {
                                      : NULL;
 }
 
+void settings_extend(const settings *self, json_object **table, const char *text) {
+    json_object *more = parse_table(self, text);
+    if (!more) return;
+    if (!*table) {
+        *table = more;
+        return;
+    }
+    json_object_object_foreach(more, key, value) {
+        if (json_object_object_add(*table, key, value) == 0)
+            json_object_get(value);
+        else
+            out_of_memory(self->error, "the settings");
+    }
+    json_object_put(more);
+}
+
 settings settings_open(const json_object *given, const char *defaults, const char *fixed,
                        const char *where, felsic_error *error) {
     settings self = {.given = given, .where = where, .error = error};
@@ -25,13 +41,35 @@ settings settings_open(const json_object *given, const char *defaults, const cha
 bool settings_close(settings *self) {
     json_object_put(self->defaults);
     json_object_put(self->fixed);
+    json_object_put(self->spellings);
     return settings_ok(self);
+}
+
+static const char *spelling(const settings *self, const char *key) {
+    json_object *list = json_member(self->spellings, key);
+    for (size_t i = 0; i < json_list_length(list); i++) {
+        key = json_object_get_string(json_object_array_get_idx(list, i));
+        if (json_member(self->given, key)) break;
+    }
+    return key;
+}
+
+json_object *setting_given(const settings *self, const char *key) {
+    return json_member(self->given, spelling(self, key));
+}
+
+bool setting_declared(const settings *self, const char *key) {
+    return json_object_object_get_ex(self->defaults, key, NULL);
+}
+
+bool setting_fixed(const settings *self, const char *key) {
+    return json_object_object_get_ex(self->fixed, key, NULL);
 }
 
 json_object *setting(const settings *self, const char *key) {
     json_object *value;
     if (json_object_object_get_ex(self->fixed, key, &value)) return value;
-    value = json_member(self->given, key);
+    value = setting_given(self, key);
     return value ? value : json_member(self->defaults, key);
 }
 
@@ -44,8 +82,8 @@ void setting_refuse(const settings *self, felsic_status status, const char *key,
     vsnprintf(because, sizeof because, reason, arguments);
     va_end(arguments);
     int flags = JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE;
-    bool by_default = value && !json_member(self->given, key) && json_member(self->defaults, key);
-    error_set(self->error, status, "%s%s is %.200s%s, but %s", self->where, key,
+    bool by_default = value && !setting_given(self, key) && json_member(self->defaults, key);
+    error_set(self->error, status, "%s%s is %.200s%s, but %s", self->where, spelling(self, key),
               value ? json_object_to_json_string_ext(value, flags) : "missing",
               by_default ? " by default" : "", because);
 }
@@ -74,11 +112,16 @@ int setting_int_or(const settings *self, const char *key, int least, int most, i
     return setting(self, key) ? setting_int(self, key, least, most) : absent;
 }
 
-double setting_number(const settings *self, const char *key, double least, double most) {
-    json_object *value = setting(self, key);
+double setting_number_element(const settings *self, const char *key, json_object *value,
+                              double least, double most) {
     if (in_range(value, least, most)) return json_object_get_double(value);
-    setting_invalid(self, key, "it must be a number from %g to %g", least, most);
+    setting_refuse(self, FELSIC_BAD_INPUT, key, value, "it must be a number from %g to %g", least,
+                   most);
     return least;
+}
+
+double setting_number(const settings *self, const char *key, double least, double most) {
+    return setting_number_element(self, key, setting(self, key), least, most);
 }
 
 double setting_number_or(const settings *self, const char *key, double least, double most,

@@ -10,24 +10,34 @@
 typedef struct {
     const json_object *given;
     json_object *defaults, *fixed;
-    const char *where; /* such as "config.json: text_config." */
+    json_object *spellings; /* for a key, the list of those that may give it, its usual one last */
+    const char *where;      /* such as "config.json: text_config." */
     felsic_error *error;
 } settings;
 
 /* `error->status` must start as FELSIC_OK. `defaults` and `fixed` are JSON texts or NULL. */
 settings settings_open(const json_object *given, const char *defaults, const char *fixed,
                        const char *where, felsic_error *error);
+/* Adds the members of a JSON text, or of NULL, to a table, which it makes if need be. */
+void settings_extend(const settings *self, json_object **table, const char *text);
 /* Whether all has gone well, here and in any other reader that shares the error. */
 bool settings_close(settings *self);
 bool settings_ok(const settings *self);
 
 /* NULL for a key that is absent or null, and has no default. */
 json_object *setting(const settings *self, const char *key);
+/* What the file itself says. */
+json_object *setting_given(const settings *self, const char *key);
+/* Whether the defaults, or the fixed values, have the key at all. */
+bool setting_declared(const settings *self, const char *key);
+bool setting_fixed(const settings *self, const char *key);
 
 int setting_int(const settings *self, const char *key, int least, int most);
 int setting_int_or(const settings *self, const char *key, int least, int most, int absent);
 /* Checks one element of the list at `key`. */
 int setting_element(const settings *self, const char *key, json_object *value, int least, int most);
+double setting_number_element(const settings *self, const char *key, json_object *value,
+                              double least, double most);
 double setting_number(const settings *self, const char *key, double least, double most);
 double setting_number_or(const settings *self, const char *key, double least, double most,
                          double absent);

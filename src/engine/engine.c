@@ -18,7 +18,8 @@ static bool allocate_parts(felsic_engine *self, felsic_error *error) {
     const model_description *shape = &model->description;
     int rows = model->options.batch_rows;
     self->device = device_create(
-        &model->kernels, model->options.threads, max_int(rows, vision_most_rows(&shape->vision)),
+        &model->kernels, model->options.threads,
+        max_int(stack_most_rows(&shape->decoder, rows), vision_most_rows(&shape->vision)),
         max_int(stack_widest_input(&shape->decoder), vision_widest_input(&shape->vision)), error);
     return self->device && decoder_allocate(&self->decoder, model, self->device, error) &&
            (!shape->has_vision || vision_allocate(&self->vision, model, self->device, error)) &&
@@ -36,9 +37,13 @@ felsic_engine *engine_create(const checkpoint *model, const felsic_tokenizer *to
     self->commons.model = model;
     self->commons.tokenizer = tokenizer;
     self->commons.prefixes.budget_bytes = model->options.prefix_bytes;
-    if (allocate_parts(self, error)) return self;
-    engine_free(self);
-    return NULL;
+    if (!allocate_parts(self, error)) {
+        engine_free(self);
+        return NULL;
+    }
+    sampler *sampling = &self->commons.sampler;
+    sampling->token_count = min_int(sampling->vocab_size, tokenizer_size(tokenizer));
+    return self;
 }
 
 void engine_free(felsic_engine *self) {

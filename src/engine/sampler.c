@@ -8,7 +8,7 @@
 #include "base/numbers.h"
 
 bool sampler_allocate(sampler *self, int vocab_size, felsic_error *error) {
-    self->vocab_size = vocab_size;
+    self->vocab_size = self->token_count = vocab_size;
     self->biased = allocate(vocab_size, sizeof *self->biased, "the sampler", error);
     self->scores = allocate(vocab_size, sizeof *self->scores, "the sampler", error);
     self->candidates = allocate(vocab_size, sizeof *self->candidates, "the sampler", error);
@@ -136,11 +136,11 @@ static double uniform(uint64_t seed, int position) {
 int32_t sampler_choose(const sampler *self, const felsic_sampling *sampling, const float *logits,
                        token_history history) {
     const float *scores = penalize(self, sampling, logits, history);
-    int32_t best = first_largest(scores, self->vocab_size);
+    int32_t best = first_largest(scores, self->token_count);
     if (sampling->temperature == 0 || isinf(scores[best])) return best;
 
     /* The best token weighs 1, so it survives every step. */
-    shortlist list = {self->candidates, self->vocab_size, 0};
+    shortlist list = {self->candidates, self->token_count, 0};
     for (int32_t id = 0; id < list.count; id++)
         list.items[id] = (candidate){expf((scores[id] - scores[best]) / sampling->temperature), id};
     list = keep_at_least(list, FLT_MIN);
@@ -158,10 +158,10 @@ int32_t sampler_choose(const sampler *self, const felsic_sampling *sampling, con
 
 float sampler_logprobs(const sampler *self, const float *logits, int32_t id,
                        felsic_token_value *top, int top_count) {
-    float largest = logits[first_largest(logits, self->vocab_size)];
+    float largest = logits[first_largest(logits, self->token_count)];
     double mass = 0;
     int listed = 0;
-    for (int32_t each = 0; each < self->vocab_size; each++) {
+    for (int32_t each = 0; each < self->token_count; each++) {
         mass += expf(logits[each] - largest);
         int place = listed;
         for (; place > 0 && top[place - 1].value < logits[each]; place--)

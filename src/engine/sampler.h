@@ -12,6 +12,7 @@ typedef struct {
 /* Working memory, which holds nothing between calls. */
 typedef struct {
     int vocab_size;
+    int token_count; /* ids from here on only pad the vocabulary, and are never chosen */
     float *biased, *scores;
     candidate *candidates;
 } sampler;

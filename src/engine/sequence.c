@@ -46,7 +46,8 @@ static void publish(felsic_sequence *self) {
     felsic_state *state = &self->state;
     state->tiles_done = self->images.tiles_done;
     state->tile_count = self->images.tile_count;
-    state->prompt_done = min_int(self->position, state->prompt_tokens);
+    state->prompt_done =
+        self->length > state->prompt_tokens ? state->prompt_tokens : self->position;
     state->tokens = self->tokens + state->prompt_tokens;
     state->token_count = self->length - state->prompt_tokens;
     state->text = self->stream.text.data ? self->stream.text.data : "";
@@ -94,7 +95,40 @@ static void open_images(felsic_sequence *self) {
     image_feed_close(&self->images);
     image_feed_open(&self->images, self->prompt, self->position,
                     self->request.no_reuse ? NULL : &self->commons->images);
-    self->state.prompt_reused = self->position;
+    if (self->state.token_count == 0) self->state.prompt_reused = self->position;
+}
+
+static const rope_shape *rope_of(const felsic_sequence *self) {
+    return &self->commons->model->description.decoder.attention.rope;
+}
+
+/* Rows that were rotated by other frequencies must not pass for each other. */
+static void set_key(const felsic_sequence *self, int position, uint64_t key) {
+    uint64_t variant = rope_variant(rope_of(self), max_int(self->read_as, position + 1));
+    self->keys[position] = key ^ variant << 32;
+}
+
+/* Readies all the known rows to be read from the start. */
+static void rewind_rows(felsic_sequence *self) {
+    self->position = 0;
+    self->read_as = self->length;
+    prompt_keys(self->prompt, self->keys);
+    for (int i = 0; i < self->length; i++)
+        set_key(self, i, i < self->prompt->length ? self->keys[i] : (uint64_t)self->tokens[i]);
+}
+
+/* The length past which all must be read again. */
+static int reread_length(const felsic_sequence *self) {
+    int threshold = rope_of(self)->threshold;
+    return self->commons->model->description.rereads && self->read_as <= threshold ? threshold
+                                                                                   : INT32_MAX;
+}
+
+static void start_over(felsic_sequence *self) {
+    offer_prefix(self, self->position);
+    kv_cache_free(&self->cache);
+    rewind_rows(self);
+    open_images(self);
 }
 
 static bool adopt_prompt(felsic_sequence *self, const felsic_prompt *prompt, felsic_error *error) {
@@ -111,9 +145,7 @@ static bool adopt_prompt(felsic_sequence *self, const felsic_prompt *prompt, fel
     self->keys = allocate(self->limit, sizeof *self->keys, WHAT, error);
     if (!self->tokens || !self->keys) return false;
     memcpy(self->tokens, prompt->tokens, prompt->length * sizeof *self->tokens);
-    prompt_keys(prompt, self->keys);
-
-    self->position = 0;
+    rewind_rows(self);
     reuse_prefix(self);
     return reserve(self, prompt->length, error);
 }
@@ -164,17 +196,18 @@ void sequence_encode_step(felsic_sequence *self, const vision_encoder *vision) {
 }
 
 span sequence_plan(felsic_sequence *self, int room) {
-    span rows = {.cache = &self->cache, .position = self->position};
+    span rows = {.cache = &self->cache, .position = self->position, .length = self->read_as};
     if (sequence_decoding(self)) {
         int most = self->request.no_speculation ? 1 : min_int(room, self->limit - self->length);
+        most = min_int(most, reread_length(self) - self->position);
         int drafts = drafter_guess(&self->drafter, self->tokens, self->length, most - 1);
         self->state.drafted += drafts;
         rows.rows = rows.outputs = 1 + drafts;
     } else {
         int end = min_int(self->length, image_feed_ready_until(&self->images));
         rows.rows = min_int(room, end - self->position);
-        rows.outputs =
-            self->request.prompt_logits ? rows.rows : rows.position + rows.rows == self->length;
+        bool all = self->request.prompt_logits && self->state.token_count == 0;
+        rows.outputs = all ? rows.rows : rows.position + rows.rows == self->length;
     }
     if (reserve(self, rows.position + rows.rows, &self->error)) return rows;
     stop_running(self, FELSIC_FAILED);
@@ -230,7 +263,7 @@ static int32_t append_token(felsic_sequence *self) {
     token_history history = {self->tokens, self->state.prompt_tokens, self->length};
     int32_t id = chooser_choose(&self->chooser, logits, history);
     self->tokens[self->length] = id;
-    self->keys[self->length++] = (uint64_t)id;
+    set_key(self, self->length++, (uint64_t)id);
     drafter_observe(&self->drafter, self->tokens, self->length);
 
     token_piece piece = tokenizer_piece(self->commons->tokenizer, id);
@@ -276,4 +309,5 @@ void sequence_advance(felsic_sequence *self, span rows, const float *logits) {
     else
         advance_prompt(self, rows);
     publish(self);
+    if (sequence_running(self) && self->length > reread_length(self)) start_over(self);
 }

@@ -23,12 +23,14 @@ typedef struct felsic_sequence {
     struct felsic_sequence *next;
     sequence_commons *commons;
 
-    kv_cache cache;  /* empty unless it is running */
-    int position;    /* rows in the cache */
-    int length;      /* rows known: the prompt and the answer so far */
-    int limit;       /* the length at which the answer is cut */
+    kv_cache cache; /* empty unless it is running */
+    int position;   /* rows in the cache */
+    int length;     /* rows known: the prompt and the answer so far */
+    int limit;      /* the length at which the answer is cut */
+    int read_as; /* the length of the text that was last read as a whole, on which RoPE may depend
+                  */
     int32_t *tokens; /* [limit]; drafts follow the known ones */
-    uint64_t *keys;  /* [limit], as prompt_keys gives them */
+    uint64_t *keys;  /* [limit], as prompt_keys gives them, and marked by RoPE's variant */
 
     const felsic_prompt *prompt;
     felsic_request request;
@@ -53,7 +55,8 @@ static inline bool sequence_running(const felsic_sequence *self) {
 }
 
 static inline bool sequence_decoding(const felsic_sequence *self) {
-    return sequence_running(self) && self->state.token_count > 0;
+    return sequence_running(self) && self->state.token_count > 0 &&
+           self->position + 1 == self->length;
 }
 
 /* For a waiting sequence. True if `other` has yet to read a beginning that they share; if it has

@@ -9,7 +9,12 @@ bool stack_allocate(stack_state *stack, device *on, const stack_description *des
            tensor_allocate(&stack->angles, rows, shape->head_size, error) &&
            tensor_allocate(&stack->qkv, rows, queries + 2 * keys, error) &&
            tensor_allocate(&stack->mixed, rows, queries, error) &&
-           tensor_allocate(&stack->hidden, rows, description->mlp_width, error);
+           tensor_allocate(&stack->hidden, rows, description->mlp_width, error) &&
+           tensor_allocate(&stack->shared, rows, description->experts.shared_width, error) &&
+           tensor_allocate(&stack->branch, rows, description->width, error) &&
+           (description->experts.count == 0 ||
+            experts_allocate(&stack->experts, &description->experts, rows, description->width,
+                             error));
 }
 
 void stack_free(stack_state *stack) {
@@ -18,11 +23,19 @@ void stack_free(stack_state *stack) {
     tensor_free(&stack->qkv);
     tensor_free(&stack->mixed);
     tensor_free(&stack->hidden);
+    tensor_free(&stack->shared);
+    tensor_free(&stack->branch);
+    experts_free(&stack->experts);
+}
+
+int stack_most_rows(const stack_description *description, int rows) {
+    return rows * max_int(1, description->experts.chosen);
 }
 
 int stack_widest_input(const stack_description *description) {
     int queries = description->attention.heads * description->attention.head_size;
-    return max_int(queries, max_int(description->width, description->mlp_width));
+    int expert = max_int(description->experts.width, description->experts.shared_width);
+    return max_int(max_int(queries, expert), max_int(description->width, description->mlp_width));
 }
 
 void block_attend(const stack_state *stack, const block_weights *weights, int layer,
@@ -31,6 +44,8 @@ void block_attend(const stack_state *stack, const block_weights *weights, int la
     attention_input attention = {
         .shape = &stack->description->attention,
         .layer = stack->description->layers[layer].attention,
+        .query_norm = stack->description->head_norms ? &weights->query_norm : NULL,
+        .key_norm = stack->description->head_norms ? &weights->key_norm : NULL,
         .batch = batch,
         .qkv = stack->qkv,
         .angles = stack->angles,
@@ -41,14 +56,52 @@ void block_attend(const stack_state *stack, const block_weights *weights, int la
     ops_attention(stack->device, &attention, stack->mixed);
 }
 
-void block_update(const stack_state *stack, const block_weights *weights, tensor x) {
-    const stack_description *shape = stack->description;
-    epilogue add = {.residual = true, .scale = shape->residual_multiplier};
-    epilogue activate = {.activation = shape->activation, .gated = shape->gated, .scale = 1};
-    tensor mixed = tensor_rows(stack->mixed, 0, x.rows);
-    tensor hidden = tensor_rows(stack->hidden, 0, x.rows);
+/* x += input * weights, through `norm` if the family has one there. */
+static void add_result(const stack_state *stack, tensor input, const linear_weights *weights,
+                       const norm_weights *norm, tensor x) {
+    float scale = stack->description->residual_multiplier;
+    if (!stack->description->result_norms) {
+        ops_linear(stack->device, input, NULL, weights,
+                   (epilogue){.residual = true, .scale = scale}, x);
+        return;
+    }
+    tensor branch = tensor_rows(stack->branch, 0, x.rows);
+    ops_linear(stack->device, input, NULL, weights, (epilogue){.scale = 1}, branch);
+    ops_normalize(stack->device, branch, norm, branch);
+    ops_move_rows(stack->device, branch, (row_moves){.count = x.rows, .scale = scale, .add = true},
+                  x);
+}
 
-    ops_linear(stack->device, mixed, NULL, &weights->output, add, x);
-    ops_linear(stack->device, x, &weights->mlp_norm, &weights->up, activate, hidden);
-    ops_linear(stack->device, hidden, NULL, &weights->down, add, x);
+/* The first half of an MLP, into the first rows of `room`. */
+static tensor expand(const stack_state *stack, const block_weights *weights, tensor x,
+                     tensor room) {
+    const stack_description *shape = stack->description;
+    epilogue activate = {.activation = shape->activation, .gated = shape->gated, .scale = 1};
+    ops_linear(stack->device, x, &weights->mlp_norm, &weights->up, activate, room);
+    return tensor_rows(room, 0, x.rows);
+}
+
+static void add_experts(const stack_state *stack, const block_weights *weights, tensor x) {
+    const stack_description *shape = stack->description;
+    if (shape->experts.shared_width > 0)
+        ops_linear(stack->device, expand(stack, weights, x, stack->shared), NULL, &weights->down,
+                   (epilogue){.scale = 1}, stack->branch);
+    experts_input input = {
+        .weights = &weights->experts,
+        .norm = &weights->mlp_norm,
+        .activation = shape->activation,
+        .shared = stack->branch,
+        .scale = shape->residual_multiplier,
+    };
+    ops_experts(stack->device, &stack->experts, &input, x);
+}
+
+void block_update(const stack_state *stack, const block_weights *weights, int layer, tensor x) {
+    add_result(stack, tensor_rows(stack->mixed, 0, x.rows), &weights->output,
+               &weights->attention_result_norm, x);
+    if (stack->description->layers[layer].sparse)
+        add_experts(stack, weights, x);
+    else
+        add_result(stack, expand(stack, weights, x, stack->hidden), &weights->down,
+                   &weights->mlp_result_norm, x);
 }

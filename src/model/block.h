@@ -12,19 +12,23 @@ typedef struct {
     tensor qkv;      /* [rows, (heads + 2 kv_heads) * head_size] */
     tensor mixed;    /* [rows, heads * head_size] */
     tensor hidden;   /* [rows, mlp_width] */
+    tensor shared;   /* [rows, the shared MLP's width] */
+    tensor branch;   /* [rows, width]: a result that is not added to the residual as it is made */
+    experts_state experts;
 } stack_state;
 
 bool stack_allocate(stack_state *stack, device *on, const stack_description *description, int rows,
                     felsic_error *error);
 void stack_free(stack_state *stack);
 
-/* The widest input of any of its linear layers. */
+/* The most rows and the widest input that a batch of `rows` gives an operation. */
+int stack_most_rows(const stack_description *description, int rows);
 int stack_widest_input(const stack_description *description);
 
 /* The block's first half: attention over the batch's rows of `residual`, into `mixed`. */
 void block_attend(const stack_state *stack, const block_weights *weights, int layer,
                   ragged_batch batch, bool outputs_only);
 /* Its second half: adds `mixed`, projected, and then the feed-forward to `x`. */
-void block_update(const stack_state *stack, const block_weights *weights, tensor x);
+void block_update(const stack_state *stack, const block_weights *weights, int layer, tensor x);
 
 #endif

@@ -11,14 +11,14 @@ bool decoder_allocate(decoder *self, const checkpoint *model, device *on, felsic
     return stack_allocate(&self->stack, on, &description->decoder, rows, error) &&
            tensor_allocate(&self->outputs, rows, description->decoder.width, error) &&
            tensor_allocate(&self->logits, LOGIT_ROWS, description->vocab_size, error) &&
-           (self->output_rows = allocate(rows, sizeof(int), "the decoder", error));
+           (self->row_numbers = allocate(rows, sizeof(int), "the decoder", error));
 }
 
 void decoder_free(decoder *self) {
     stack_free(&self->stack);
     tensor_free(&self->outputs);
     tensor_free(&self->logits);
-    free(self->output_rows);
+    free(self->row_numbers);
 }
 
 void decoder_input_tokens(const decoder *self, int first, const int32_t *ids, int count) {
@@ -34,25 +34,39 @@ void decoder_input_image(const decoder *self, int first, tensor image_rows) {
                   tensor_rows(self->stack.residual, first, image_rows.rows));
 }
 
+static void add_positions(const decoder *self, ragged_batch batch) {
+    int count = 0;
+    for (const span *rows = batch.spans; rows < batch.spans + batch.span_count; rows++)
+        for (int row = 0; row < rows->rows; row++)
+            self->row_numbers[count++] = rows->position + row;
+    tensor positions = tensor_rows(self->stack.branch, 0, count);
+    ops_embed(self->stack.device, &self->model->decoder.positions, self->row_numbers, 1, positions);
+    ops_move_rows(self->stack.device, positions,
+                  (row_moves){.count = count, .scale = 1, .add = true}, self->stack.residual);
+}
+
 static tensor gather_outputs(const decoder *self, ragged_batch batch) {
     int count = 0, end = 0;
     for (const span *rows = batch.spans; rows < batch.spans + batch.span_count; rows++) {
         end += rows->rows;
-        for (int row = end - rows->outputs; row < end; row++) self->output_rows[count++] = row;
+        for (int row = end - rows->outputs; row < end; row++) self->row_numbers[count++] = row;
     }
-    row_moves moves = {.from = self->output_rows, .count = count, .scale = 1};
+    row_moves moves = {.from = self->row_numbers, .count = count, .scale = 1};
     ops_move_rows(self->stack.device, self->stack.residual, moves, self->outputs);
     return tensor_rows(self->outputs, 0, count);
 }
 
 static void project_logits(const decoder *self, tensor x, float *logits) {
     const decoder_weights *weights = &self->model->decoder;
-    epilogue divide = {.scale = 1 / self->model->description.logits_scaling};
+    const model_description *model = &self->model->description;
+    epilogue how = {.scale = 1 / model->logits_scaling};
+    if (model->logits_cap > 0)
+        how = (epilogue){.activation = ACTIVATION_TANH, .scale = model->logits_cap};
     for (int first = 0; first < x.rows; first += LOGIT_ROWS) {
         int count = min_int(LOGIT_ROWS, x.rows - first);
         tensor block = tensor_rows(self->logits, 0, count);
         ops_linear(self->stack.device, tensor_rows(x, first, count), &weights->norm, &weights->head,
-                   divide, block);
+                   how, block);
         ops_read(self->stack.device, block, logits + (size_t)first * block.width);
     }
 }
@@ -62,6 +76,7 @@ void decoder_forward(const decoder *self, ragged_batch batch, float *logits) {
     const attention_shape *shape = &stack->description->attention;
     tensor x = tensor_rows(stack->residual, 0, batch.rows);
 
+    if (self->model->description.learned_positions) add_positions(self, batch);
     ops_rope_angles(stack->device, &shape->rope, batch, stack->angles);
     for (int layer = 0; layer < stack->description->layer_count; layer++) {
         const block_weights *weights = &self->model->decoder.blocks[layer];
@@ -69,7 +84,7 @@ void decoder_forward(const decoder *self, ragged_batch batch, float *logits) {
         bool last = layer == stack->description->layer_count - 1;
         block_attend(stack, weights, layer, batch, last);
         if (last) x = gather_outputs(self, batch);
-        block_update(stack, weights, x);
+        block_update(stack, weights, layer, x);
     }
     project_logits(self, x, logits);
 }

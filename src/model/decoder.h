@@ -7,9 +7,9 @@
 typedef struct {
     const checkpoint *model;
     stack_state stack;
-    tensor outputs; /* [rows, width]: the residual of the rows that need logits */
-    tensor logits;  /* [a few rows, vocab] */
-    int *output_rows;
+    tensor outputs;       /* [rows, width]: the residual of the rows that need logits */
+    tensor logits;        /* [a few rows, vocab] */
+    int32_t *row_numbers; /* [rows] */
 } decoder;
 
 /* Takes batches of up to the model's batch_rows. Needs decoder_free even after a failure. */

@@ -90,8 +90,8 @@ void vision_tower_step(const vision_encoder *self, const uint8_t *tile, int step
     if (step == 0) {
         embed_patches(self, tile);
     } else {
-        block_attend(&self->stack, &weights->blocks[step - 1], 0, batch, false);
-        block_update(&self->stack, &weights->blocks[step - 1], x);
+        block_attend(&self->stack, &weights->blocks[step - 1], step - 1, batch, false);
+        block_update(&self->stack, &weights->blocks[step - 1], step - 1, x);
     }
     if (vision->final_norm && step == vision_tile_steps(self) - 1)
         ops_normalize(self->stack.device, x, &weights->norm, x);

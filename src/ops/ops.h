@@ -33,14 +33,20 @@ typedef struct {
     const char *data;
     element_type type;
     int rows, width;
+    int stride; /* if it is saved transposed, how far apart a row's values lie; otherwise 0 */
 } stored_matrix;
 
+static inline size_t element_bytes(element_type type) {
+    return type == ELEMENT_F32 ? 4 : 2;
+}
+
 static inline size_t stored_row_bytes(const stored_matrix *matrix) {
-    return (size_t)matrix->width * (matrix->type == ELEMENT_F32 ? 4 : 2);
+    return matrix->width * element_bytes(matrix->type);
 }
 
 static inline const char *stored_row(const stored_matrix *matrix, int row) {
-    return matrix->data + row * stored_row_bytes(matrix);
+    return matrix->data +
+           row * (matrix->stride ? element_bytes(matrix->type) : stored_row_bytes(matrix));
 }
 
 /* Output row i becomes scale * table[ids[i]]. */
@@ -52,6 +58,7 @@ typedef struct {
     const int *from, *to;
     int count, column;
     float scale;
+    bool add; /* to what is there */
 } row_moves;
 
 void ops_move_rows(device *self, tensor input, row_moves moves, tensor output);
@@ -75,6 +82,46 @@ typedef struct {
 /* output = how(norm(input) * weights). `norm` may be NULL. */
 void ops_linear(device *self, tensor input, const norm_weights *norm, const linear_weights *weights,
                 epilogue how, tensor output);
+
+enum { MAX_EXPERTS = 1024 };
+
+/* Gated MLPs, of which a router picks a few for each row and weighs them by a softmax. */
+typedef struct {
+    int count, chosen, width;
+    bool normalized;  /* the softmax is over the chosen alone */
+    int shared_width; /* of an MLP that every row takes as well; 0 for none */
+    bool shared_gate; /* the sigmoid of one more score of the router weighs that */
+} experts_shape;
+
+typedef struct {
+    linear_weights router;     /* [count + shared_gate, the rows' width] */
+    linear_weights *up, *down; /* one of each for each expert */
+} experts_weights;
+
+/* Working memory. The device must take `chosen` times as many rows. */
+typedef struct {
+    const experts_shape *shape;
+    tensor scores, hidden, results;
+    struct expert_choice *choices;
+    struct expert_group *groups;
+    int *busy;
+} experts_state;
+
+/* Needs experts_free even after a failure. */
+bool experts_allocate(experts_state *self, const experts_shape *shape, int rows, int width,
+                      felsic_error *error);
+void experts_free(experts_state *self);
+
+typedef struct {
+    const experts_weights *weights;
+    const norm_weights *norm;
+    activation activation;
+    tensor shared; /* the shared MLP's result */
+    float scale;
+} experts_input;
+
+/* x += scale * (the chosen experts' weighted results for norm(x), and the shared one) */
+void ops_experts(device *self, const experts_state *state, const experts_input *input, tensor x);
 
 enum { ROPE_AXES = 3, MAX_ROPE_PAIRS = MAX_HEAD_SIZE / 2 };
 

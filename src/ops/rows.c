@@ -37,7 +37,8 @@ static void move_row(void *context, int i, int thread) {
     const float *input = tensor_row(job->input, moves.from ? moves.from[i] : i);
     float *output = tensor_row(job->output, moves.to ? moves.to[i] : i) + moves.column;
     for (int column = 0; column < job->input.width; column++)
-        output[column] = moves.scale * input[column];
+        output[column] =
+            moves.add ? output[column] + moves.scale * input[column] : moves.scale * input[column];
 }
 
 void ops_move_rows(device *self, tensor input, row_moves moves, tensor output) {

@@ -48,6 +48,10 @@ def prompt_names(model: str) -> list[str]:
     return list(PROMPTS if model in VISION_MODELS else TEXT_PROMPTS)
 
 
+def variant_prompts(has_vision: bool) -> list[str]:
+    return ["portrait", "several"] if has_vision else ["short", "long"]
+
+
 def write_images(folder: Path) -> dict[str, Path]:
     """Blocks of colour under fine noise, so that no two patches are alike."""
     paths = {}
@@ -62,3 +66,8 @@ def write_images(folder: Path) -> dict[str, Path]:
 def sample(values: Floats) -> Floats:
     """Every 17th value of a large array. 17 divides no width, so every row and column is met."""
     return values.ravel()[:: 17 if values.size > 10_000 else 1]
+
+
+def thin_sample(logits: Floats) -> Floats:
+    """For the variants, which are many. The step is a prime that is shorter than a row."""
+    return logits.ravel()[:: 211 if logits.size > 10_000 else 17]

@@ -1,18 +1,21 @@
 """Complete Hugging Face folders of tiny, seeded models with awkward shapes.
 
 write_checkpoint("granite", folder)
-write_checkpoint("granite", folder, lambda c: c.config.update(hidden_act="relu"))
+write_checkpoint("granite", folder, lambda c: c.config.update(hidden_act="mish"))
 write_checkpoint("vision", folder, lambda c: c.tensors.pop("image_newline"))
 """
 
+import copy
 import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from reference.tokenizer import CHAT_TEMPLATE, END, PAD, make_tokenizer
+from reference.variants import TEXT_VARIANTS
 from reference.weights import Config, Floats, encode, list_tensors, write_tensors
 
 TOKENIZER = make_tokenizer()
@@ -275,6 +278,12 @@ def _idefics3() -> Checkpoint:
     return checkpoint
 
 
+def _text_variant(config: Config) -> Checkpoint:
+    shared = TOKEN_IDS | {"vocab_size": VOCAB_SIZE, "dtype": "bfloat16"}
+    return _checkpoint(shared | copy.deepcopy(config))
+
+
+VARIANTS = {name: partial(_text_variant, config) for name, config in TEXT_VARIANTS.items()}
 CHECKPOINTS: dict[str, Callable[[], Checkpoint]] = {
     "granite": _granite,
     "hybrid": lambda: _hybrid("rope", "full_attention"),
@@ -291,7 +300,7 @@ def write_checkpoint(
     name: str, folder: Path, edit: Callable[[Checkpoint], object] | None = None
 ) -> Path:
     """Returns `folder`. `edit` may change the config, any other file or the tensors first."""
-    checkpoint = CHECKPOINTS[name]()
+    checkpoint = (CHECKPOINTS | VARIANTS)[name]()
     if edit:
         edit(checkpoint)
     checkpoint.write(folder)

@@ -12,13 +12,20 @@ from typing import Any
 import numpy as np
 
 from reference import cases
-from reference.checkpoints import CHECKPOINTS, write_checkpoint
+from reference.checkpoints import CHECKPOINTS, VARIANTS, write_checkpoint
 from reference.oracle import Oracle
 from reference.weights import Floats
 
 LIBRARIES = ["transformers", "torch", "tokenizers", "pillow", "numpy"]
 # A greedy token that leads by less could lose to rounding in a correct implementation.
 LEAST_LEAD = 2e-4
+
+
+def answer(oracle: Oracle, inputs: Any, where: str) -> dict[str, Any]:
+    tokens, lead = oracle.greedy(inputs, cases.ANSWER_TOKENS)
+    if lead < LEAST_LEAD:
+        raise ValueError(f"{where}: a token leads by {lead:.1e}; change the prompt or the model")
+    return {"prompt_tokens": inputs["input_ids"].shape[1], "token_ids": tokens}
 
 
 def compute(name: str, folder: Path) -> tuple[dict[str, Floats], dict[str, Any]]:
@@ -32,10 +39,7 @@ def compute(name: str, folder: Path) -> tuple[dict[str, Floats], dict[str, Any]]
         inputs = oracle.encode(text, [images[image] for image in prompt.images])
         if not prompt.chat:
             arrays[f"{label}_logits"] = oracle.logits(inputs)
-        tokens, lead = oracle.greedy(inputs, cases.ANSWER_TOKENS)
-        if lead < LEAST_LEAD:
-            raise ValueError(f"{name}, {label}: a token leads by {lead:.1e}; change the prompt")
-        answers[label] = {"prompt_tokens": inputs["input_ids"].shape[1], "token_ids": tokens}
+        answers[label] = answer(oracle, inputs, f"{name}, {label}")
     if oracle.has_vision:
         for label, path in images.items():
             arrays[f"{label}_features"], arrays[f"{label}_rows"] = oracle.vision_stages(path)
@@ -43,14 +47,35 @@ def compute(name: str, folder: Path) -> tuple[dict[str, Floats], dict[str, Any]]
 
 
 def save(name: str, arrays: dict[str, Floats], answers: dict[str, Any]) -> None:
-    samples: dict[str, Any] = {key: cases.sample(array) for key, array in arrays.items()}
-    np.savez(cases.EXPECTED / f"{name}.npz", **samples)
     facts = {
-        "versions": {library: version(library) for library in LIBRARIES},
         "weights_sha256": CHECKPOINTS[name]().weights_hash(),
         **{f"{key}_shape": array.shape for key, array in arrays.items()},
-        **{f"{label}_answer": answer for label, answer in answers.items()},
+        **{f"{label}_answer": tokens for label, tokens in answers.items()},
     }
+    write(name, {key: cases.sample(array) for key, array in arrays.items()}, facts)
+
+
+def save_variants(folder: Path) -> None:
+    images = cases.write_images(folder)
+    samples, facts = {}, {}
+    for name, make in VARIANTS.items():
+        oracle = Oracle(write_checkpoint(name, folder / name))
+        facts[name] = {
+            "weights_sha256": make().weights_hash(),
+            "parameters": oracle.model.num_parameters(),
+        }
+        # From short to long, since dynamic RoPE remembers the longest text that it has seen.
+        for label in cases.variant_prompts(oracle.has_vision):
+            prompt = cases.PROMPTS[label]
+            inputs = oracle.encode(prompt.text, [images[image] for image in prompt.images])
+            samples[f"{name}_{label}"] = cases.thin_sample(oracle.logits(inputs))
+            facts[name][label] = answer(oracle, inputs, f"{name}, {label}")
+    write("variants", samples, facts)
+
+
+def write(name: str, samples: dict[str, Any], facts: dict[str, Any]) -> None:
+    np.savez(cases.EXPECTED / f"{name}.npz", **samples)
+    facts = {"versions": {library: version(library) for library in LIBRARIES}, **facts}
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(fact)}" for key, fact in facts.items())
     (cases.EXPECTED / f"{name}.json").write_text(f"{{\n{lines}\n}}\n")
 
@@ -58,6 +83,7 @@ def save(name: str, arrays: dict[str, Floats], answers: dict[str, Any]) -> None:
 def main() -> None:
     cases.EXPECTED.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
+        save_variants(Path(folder))
         results = {name: compute(name, Path(folder)) for name in CHECKPOINTS}
     for name, original in cases.SAME_WEIGHTS_AS.items():
         np.testing.assert_equal(results.pop(name), results[original])

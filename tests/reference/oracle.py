@@ -24,9 +24,11 @@ class Oracle:
             self.processor = transformers.AutoProcessor.from_pretrained(folder, backend="pil")
         else:
             loader = transformers.AutoModelForCausalLM
-            self.processor = transformers.AutoTokenizer.from_pretrained(folder)
+            # AutoTokenizer overrides parts of tokenizer.json for some families.
+            self.processor = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
+        # The default for experts takes only round widths.
         self.model, report = loader.from_pretrained(
-            folder, dtype=torch.float32, output_loading_info=True
+            folder, dtype=torch.float32, experts_implementation="eager", output_loading_info=True
         )
         if report["missing_keys"]:
             raise ValueError(f"{folder} lacks {sorted(report['missing_keys'])}")
@@ -37,6 +39,8 @@ class Oracle:
         """Some versions of LlavaNext leave out the Granite decoder's division."""
         ids = torch.tensor([[1]])
         scaling = getattr(self.config.get_text_config(), "logits_scaling", 1)
+        if scaling == 1:
+            return
         unscaled = self.model.lm_head(self.model.model(input_ids=ids).last_hidden_state)
         if not torch.allclose(self.model(input_ids=ids).logits, unscaled / scaling, atol=1e-4):
             raise ValueError(f"transformers {transformers.__version__} ignores logits_scaling")
@@ -60,11 +64,15 @@ class Oracle:
         return logits
 
     def greedy(self, inputs: Any, count: int) -> tuple[list[int], float]:
-        """Decodes with the cache, past any end token.
+        """Decodes with the cache, past any end token, and never into the vocabulary's padding.
 
         Also returns the narrowest lead of a chosen token, in standard deviations of the logits.
         """
-        self.model.generation_config = transformers.GenerationConfig()
+        tokens = len(getattr(self.processor, "tokenizer", self.processor))
+        padding = list(range(tokens, self.config.get_text_config().vocab_size))
+        self.model.generation_config = transformers.GenerationConfig(
+            suppress_tokens=padding or None
+        )
         answer = self.model.generate(
             **inputs,
             max_new_tokens=count,
@@ -73,7 +81,7 @@ class Oracle:
             output_logits=True,
             return_dict_in_generate=True,
         )
-        logits = torch.cat(answer.logits)
+        logits = torch.cat(answer.logits)[:, :tokens]
         best, second = logits.topk(2).values.T
         return answer.sequences[0, -count:].tolist(), float((best - second).min() / logits.std())
 

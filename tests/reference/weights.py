@@ -7,7 +7,7 @@ and the residual stream is small enough for a norm's epsilon to matter.
 import json
 import math
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ Floats = NDArray[np.float32]
 STREAM = 0.05  # the residual stream as it starts, and each branch that adds to it
 SCORES = 2.0  # attention scores
 LOGITS = 2.0
+ROUTER_SCORES = 1.0
 ACTIVATION_INPUT = 1.5  # reaches the region near 2.7, where the two GELUs differ most
 
 
@@ -32,6 +33,7 @@ class Tensor:
     shape: tuple[int, ...]
     scale: float
     is_gain: bool = False
+    offset: float = 0.0
 
     def values(self) -> Floats:
         noise = _noise(zlib.crc32(self.name.encode()), math.prod(self.shape))
@@ -39,6 +41,7 @@ class Tensor:
             # Mixed signs keep a tied head from predicting its own input for ever.
             noise = np.copysign(0.5 + 0.6 * np.abs(noise), noise)
         noise *= np.float32(self.scale)
+        noise += np.float32(self.offset)
         return noise.reshape(self.shape)
 
 
@@ -67,50 +70,128 @@ def _layer_norm(name: str, width: int) -> Iterator[Tensor]:
     yield Tensor(f"{name}.bias", (width,), 0.3)
 
 
+def _gain(name: str, width: int, config: Config, scale: float = 1.0) -> Tensor:
+    offset = -1.0 if config["model_type"] == "gemma2" else 0.0
+    return Tensor(f"{name}.weight", (width,), scale, is_gain=True, offset=offset)
+
+
 def _embedding_scale(config: Config) -> float:
+    if config["model_type"] == "gemma2":
+        return STREAM / math.sqrt(config["hidden_size"])
     return STREAM / float(config.get("embedding_multiplier", 1))
 
 
 def _decoder_attention(name: str, config: Config, branch: float) -> Iterator[Tensor]:
+    family = config["model_type"]
     width, heads = config["hidden_size"], config.get("num_attention_heads", 32)
-    kv_heads = config.get("num_key_value_heads", heads)
-    size = config.get("head_dim", width // heads)
+    kv_heads = config.get("num_key_value_heads") or heads
+    size = config.get("head_dim") or width // heads
     multiplier = config.get("attention_multiplier", 1 / math.sqrt(size))
     query = math.sqrt(SCORES / multiplier / math.sqrt(size))
     bias = config.get("attention_bias", False)
-    yield from _linear(f"{name}.q_proj", heads * size, width, query, bias)
-    yield from _linear(f"{name}.k_proj", kv_heads * size, width, query, bias)
-    yield from _linear(f"{name}.v_proj", kv_heads * size, width, 1.0, bias)
-    yield from _linear(f"{name}.o_proj", width, heads * size, branch, bias)
-
-
-def _decoder_mlp(layer: str, config: Config, branch: float) -> Iterator[Tensor]:
-    width = config["hidden_size"]
-    if config["model_type"] == "granitemoehybrid":
-        inner, name = config["shared_intermediate_size"], f"{layer}.shared_mlp"
-        yield from _linear(f"{name}.input_linear", 2 * inner, width, 1.0, False)
-        yield from _linear(f"{name}.output_linear", width, inner, branch, False)
+    qkv_bias = bias or (family.startswith("qwen2") and config.get("qkv_bias", True))
+    if family == "phi3":
+        yield from _linear(f"{name}.qkv_proj", (heads + 2 * kv_heads) * size, width, query, False)
     else:
-        inner, bias = config["intermediate_size"], config.get("mlp_bias", False)
-        yield from _linear(f"{layer}.mlp.gate_proj", inner, width, ACTIVATION_INPUT, bias)
-        yield from _linear(f"{layer}.mlp.up_proj", inner, width, 1.0, bias)
-        yield from _linear(f"{layer}.mlp.down_proj", width, inner, branch, bias)
+        yield from _linear(f"{name}.q_proj", heads * size, width, query, qkv_bias)
+        yield from _linear(f"{name}.k_proj", kv_heads * size, width, query, qkv_bias)
+        yield from _linear(f"{name}.v_proj", kv_heads * size, width, 1.0, qkv_bias)
+    yield from _linear(f"{name}.o_proj", width, heads * size, branch, bias)
+    if family.startswith("qwen3"):
+        yield from (_gain(f"{name}.{part}_norm", size, config, query) for part in "qk")
+
+
+def _gated_mlp(
+    name: str, parts: Sequence[str], inner: int, config: Config, branch: float
+) -> Iterator[Tensor]:
+    """`parts` are the gate, up and down, or only two if the first holds the gate too."""
+    width, bias = config["hidden_size"], config.get("mlp_bias", False)
+    if len(parts) == 2:
+        yield from _linear(f"{name}.{parts[0]}", 2 * inner, width, 1.0, bias)
+    else:
+        yield from _linear(f"{name}.{parts[0]}", inner, width, ACTIVATION_INPUT, bias)
+        yield from _linear(f"{name}.{parts[1]}", inner, width, 1.0, bias)
+    yield from _linear(f"{name}.{parts[-1]}", width, inner, branch, bias)
+
+
+def _granite_experts(layer: str, config: Config, branch: float) -> Iterator[Tensor]:
+    width, inner = config["hidden_size"], config["intermediate_size"]
+    name = f"{layer}.block_sparse_moe"
+    if count := config["num_local_experts"]:
+        yield from _linear(f"{name}.router.layer", count, width, ROUTER_SCORES, False)
+        yield Tensor(f"{name}.input_linear.weight", (count, 2 * inner, width), width**-0.5)
+        yield Tensor(f"{name}.output_linear.weight", (count, width, inner), branch * inner**-0.5)
+    if shared := config.get("shared_intermediate_size"):
+        parts = "input_linear", "output_linear"
+        yield from _gated_mlp(f"{layer}.shared_mlp", parts, shared, config, branch)
+
+
+def _listed_experts(
+    name: str, parts: Sequence[str], count: int, config: Config, branch: float
+) -> Iterator[Tensor]:
+    width = config["hidden_size"]
+    inner = config.get("moe_intermediate_size") or config["intermediate_size"]
+    yield from _linear(f"{name}.gate", count, width, ROUTER_SCORES, False)
+    for expert in range(count):
+        yield from _gated_mlp(f"{name}.experts.{expert}", parts, inner, config, branch)
+    if shared := config.get("shared_expert_intermediate_size"):
+        yield from _gated_mlp(f"{name}.shared_expert", parts, shared, config, branch)
+        yield from _linear(f"{name}.shared_expert_gate", 1, width, 1.0, False)
+
+
+def _decoder_mlp(layer: str, index: int, config: Config, branch: float) -> Iterator[Tensor]:
+    family = config["model_type"]
+    parts = ["gate_up_proj"] if family == "phi3" else ["gate_proj", "up_proj"]
+    parts.append("down_proj")
+    count = config.get("num_local_experts") or config.get("num_experts", 0)
+    dense = (index + 1) % config.get("decoder_sparse_step", 1) != 0
+    if family.startswith("granitemoe"):
+        return _granite_experts(layer, config, branch)
+    if family == "mixtral":
+        name = f"{layer}.block_sparse_moe"
+        return _listed_experts(name, ["w1", "w3", "w2"], count, config, branch)
+    if count and not dense and index not in config.get("mlp_only_layers", []):
+        return _listed_experts(f"{layer}.mlp", parts, count, config, branch)
+    return _gated_mlp(f"{layer}.mlp", parts, config["intermediate_size"], config, branch)
 
 
 def _decoder(body: str, head: str, config: Config) -> Iterator[Tensor]:
     width, embedding = config["hidden_size"], _embedding_scale(config)
     branch = STREAM / config.get("residual_multiplier", 1)
+    is_gemma = config["model_type"] == "gemma2"
     yield Tensor(f"{body}.embed_tokens.weight", (config["vocab_size"], width), embedding)
     for index in range(config["num_hidden_layers"]):
         layer = f"{body}.layers.{index}"
-        yield Tensor(f"{layer}.input_layernorm.weight", (width,), 1.0, is_gain=True)
+        yield _gain(f"{layer}.input_layernorm", width, config)
         yield from _decoder_attention(f"{layer}.self_attn", config, branch)
-        yield Tensor(f"{layer}.post_attention_layernorm.weight", (width,), 1.0, is_gain=True)
-        yield from _decoder_mlp(layer, config, branch)
+        yield _gain(f"{layer}.post_attention_layernorm", width, config, branch if is_gemma else 1)
+        yield from _decoder_mlp(layer, index, config, branch)
+        if is_gemma:
+            yield _gain(f"{layer}.pre_feedforward_layernorm", width, config)
+            yield _gain(f"{layer}.post_feedforward_layernorm", width, config, branch)
     gain = LOGITS * config.get("logits_scaling", 1) / embedding / math.sqrt(width)
-    yield Tensor(f"{body}.norm.weight", (width,), gain, is_gain=True)
-    if not config.get("tie_word_embeddings", False):
+    yield _gain(f"{body}.norm", width, config, gain)
+    if not config.get("tie_word_embeddings", is_gemma):
         yield Tensor(f"{head}.weight", (config["vocab_size"], width), embedding)
+
+
+def _gpt2(config: Config) -> Iterator[Tensor]:
+    width = config["n_embd"]
+    inner = config.get("n_inner") or 4 * width
+    yield Tensor("wte.weight", (config["vocab_size"], width), STREAM)
+    yield Tensor("wpe.weight", (config["n_positions"], width), STREAM)
+    for index in range(config["n_layer"]):
+        yield from _layer_norm(f"h.{index}.ln_1", width)
+        yield from _layer_norm(f"h.{index}.ln_2", width)
+        for name, inputs, outputs, scale in (
+            ("attn.c_attn", width, 3 * width, 1.0),
+            ("attn.c_proj", width, width, STREAM),
+            ("mlp.c_fc", width, inner, ACTIVATION_INPUT),
+            ("mlp.c_proj", inner, width, STREAM),
+        ):
+            yield Tensor(f"h.{index}.{name}.weight", (inputs, outputs), scale / math.sqrt(inputs))
+            yield Tensor(f"h.{index}.{name}.bias", (outputs,), scale / 3)
+    yield from _layer_norm("ln_f", width)
 
 
 def _tower_mlp(name: str, config: Config) -> Iterator[Tensor]:
@@ -176,6 +257,8 @@ def list_tensors(config: Config) -> list[Tensor]:
         return list(_llava_next(config))
     if config["model_type"] == "idefics3":
         return list(_idefics3(config))
+    if config["model_type"] == "gpt2":
+        return list(_gpt2(config))
     return list(_decoder("model", "lm_head", config))
 
 
