@@ -32,7 +32,7 @@ GRANITE = {
 
 
 def micro() -> Files:
-    """granite-4.0-micro's dimensions. Without Mamba layers or experts, it is the class `granite`."""
+    """granite-4.0-micro's dimensions. With no Mamba or experts, it is the class `granite`."""
     files: Files = CHECKPOINTS["granite"]().files
     files["config.json"] |= GRANITE | {
         "hidden_size": 2560,

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "base/pool.h"
+#include "checkpoint/balance.h"
 
 /* Source pages leave resident memory after each step, so the checkpoint is never held whole. */
 enum { STEP_BYTES = 32 << 20, NO_PART = -1 };
@@ -41,8 +41,20 @@ typedef struct {
     char *panels;
     int first_panel;
     float *rows; /* one for each thread */
+    const float
+        *balance; /* NULL, or the factors of its outputs if gated, and otherwise of its inputs */
     atomic_int non_finite_part;
 } packing_job;
+
+static void apply_balance(const packing_job *job, int part, int row, float *restrict values) {
+    int width = job->matrix->target->inputs;
+    if (!job->matrix->gated) {
+        for (int i = 0; i < width; i++) values[i] *= job->balance[i];
+    } else if (part == 1) {
+        float inverse = 1 / job->balance[row];
+        for (int i = 0; i < width; i++) values[i] *= inverse;
+    }
+}
 
 static void pack_panel(void *context, int task, int thread) {
     packing_job *job = context;
@@ -56,6 +68,7 @@ static void pack_panel(void *context, int task, int thread) {
         const stored_matrix *source = &job->matrix->parts[part];
         if (!stored_widen_row(job->kernels, source, row, values))
             atomic_store(&job->non_finite_part, part);
+        if (job->balance) apply_balance(job, part, row, values);
         job->kernels->matmul[target->format].pack(values, target->inputs, packed, column);
     }
 }
@@ -86,12 +99,24 @@ bool pack_matrices(const packing_plan *plan, const felsic_options *options, char
                    felsic_error *error) {
     thread_pool *pool = pool_create(options->threads, error);
     bool ok = pool != NULL;
+    float *balance = NULL;
     for (int i = 0; ok && i < plan->count; i++) {
-        packing_job job = {
-            .kernels = plan->kernels, .matrix = &plan->matrices[i], .non_finite_part = NO_PART};
-        job.panels = packed + job.matrix->offset;
-        ok = pack_matrix(&job, pool, plan, options, error);
+        const fused_matrix *matrix = &plan->matrices[i];
+        if (i + 1 < plan->count && balance_applies(matrix, matrix + 1))
+            ok =
+                (balance = balance_factors(plan->kernels, matrix, matrix + 1, pool, error)) != NULL;
+        packing_job job = {.kernels = plan->kernels,
+                           .matrix = matrix,
+                           .balance = balance,
+                           .non_finite_part = NO_PART};
+        job.panels = packed + matrix->offset;
+        ok = ok && pack_matrix(&job, pool, plan, options, error);
+        if (!matrix->gated) {
+            free(balance);
+            balance = NULL;
+        }
     }
+    free(balance);
     pool_free(pool);
     return ok;
 }

@@ -24,7 +24,7 @@ bool fused_source(const fused_matrix *matrix, int column, int *part, int *row);
 typedef struct {
     const tensor_files *files;
     const kernel_table *kernels; /* the last bit of a scale may depend on them */
-    fused_matrix *matrices;
+    fused_matrix *matrices;      /* a gated one is followed by the one that reads its output */
     int count;
     size_t bytes;
 } packing_plan;
