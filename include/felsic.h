@@ -42,13 +42,26 @@ felsic_model *felsic_model_open(const char *folder, const felsic_options *option
                                 felsic_error *error);
 void felsic_model_free(felsic_model *model);
 const felsic_info *felsic_model_info(const felsic_model *model);
+/* A token's bytes, which need not be whole UTF-8 and have no NUL after them; none for an unused id.
+ * They last as long as the model. */
+const char *felsic_model_token_bytes(const felsic_model *model, int32_t id, size_t *length);
+/* Works out an image's tiles and rows without encoding it. */
+bool felsic_model_plan_image(const felsic_model *model, const felsic_image *image,
+                             felsic_image_plan *plan, felsic_error *error);
 
-/* Renders the model's chat template. `messages` is a JSON list as transformers takes it:
- * {"role", "content"}, with a string or a list of {"type": "text", "text"} and {"type": "image"}.
- * The k-th image part stands for images[k]. Users' text cannot spell a control token. */
-felsic_prompt *felsic_prompt_chat(const felsic_model *model, const char *messages,
+/* Renders the model's chat template. `chat` is a JSON list of messages, or an object with that list
+ * as "messages" and any of the template's variables: "tools", "documents", "thinking" and the like.
+ * A message is {"role", "content"}, with a string or a list of {"type": "text", "text"} and
+ * {"type": "image"}; the k-th image part stands for images[k]. An assistant's "tool_calls", with
+ * arguments as an object or as JSON text, and the role "tool" are put in the form that the template
+ * reads. Users' text cannot spell a control token. */
+felsic_prompt *felsic_prompt_chat(const felsic_model *model, const char *chat,
                                   felsic_image *const *images, int image_count,
                                   felsic_error *error);
+/* Asks for the text between `prefix` and `suffix`, with the model's fill-in-the-middle tokens. */
+felsic_prompt *felsic_prompt_infill(const felsic_model *model, const char *prefix,
+                                    size_t prefix_length, const char *suffix, size_t suffix_length,
+                                    felsic_error *error);
 /* Text with no template, in which every added token is matched and <image> marks each image. */
 felsic_prompt *felsic_prompt_raw(const felsic_model *model, const char *text, size_t length,
                                  felsic_image *const *images, int image_count, felsic_error *error);

@@ -134,6 +134,16 @@ typedef struct {
     uint64_t decode_bytes; /* packed weights that one decode step reads */
     uint64_t kv_bytes_per_token;
     felsic_request defaults; /* greedy, unless generation_config.json says otherwise */
+    bool has_chat, has_tools, has_thinking, has_infill; /* what its template and tokenizer offer */
 } felsic_info;
+
+/* How a model reads an image. */
+typedef struct {
+    int width, height;           /* of the image, upright */
+    int grid_columns, grid_rows; /* of tiles, without the overview */
+    int tile_count;              /* with the overview */
+    int tile_size;               /* in pixels */
+    int rows;                    /* that the tower adds to a prompt */
+} felsic_image_plan;
 
 #endif

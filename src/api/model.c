@@ -2,7 +2,21 @@
 
 #include <stdlib.h>
 
-static felsic_info summarize(const checkpoint *model) {
+static const char *const *find_infill_markers(const felsic_tokenizer *tokenizer) {
+    static const char *const spellings[][3] = {
+        {"<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"},
+        {"<fim_prefix>", "<fim_suffix>", "<fim_middle>"},
+    };
+    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+        size_t found = 0;
+        while (found < 3 && tokenizer_added_token(tokenizer, spellings[i][found]) >= 0) found++;
+        if (found == 3) return spellings[i];
+    }
+    return NULL;
+}
+
+static felsic_info summarize(const felsic_model *self) {
+    const checkpoint *model = &self->checkpoint;
     const model_description *description = &model->description;
     return (felsic_info){
         .model_type = description->model_type,
@@ -15,6 +29,10 @@ static felsic_info summarize(const checkpoint *model) {
         .decode_bytes = model->decoder_bytes,
         .kv_bytes_per_token = kv_page_bytes(&description->decoder.attention) / KV_PAGE,
         .defaults = description->defaults,
+        .has_chat = self->chat,
+        .has_tools = self->speech.calls && self->speech.reads_tools,
+        .has_thinking = self->speech.thinking.open,
+        .has_infill = self->infill_markers,
     };
 }
 
@@ -31,7 +49,9 @@ felsic_model *felsic_model_open(const char *folder, const felsic_options *option
     }
     self->chat =
         chat_template_load(folder, self->checkpoint.description.has_vision, &self->chat_error);
-    self->info = summarize(&self->checkpoint);
+    if (self->chat) self->speech = chat_template_dialect(self->chat);
+    self->infill_markers = find_infill_markers(self->tokenizer);
+    self->info = summarize(self);
     return self;
 }
 
@@ -45,4 +65,10 @@ void felsic_model_free(felsic_model *model) {
 
 const felsic_info *felsic_model_info(const felsic_model *model) {
     return &model->info;
+}
+
+const char *felsic_model_token_bytes(const felsic_model *model, int32_t id, size_t *length) {
+    token_piece piece = tokenizer_piece(model->tokenizer, id);
+    *length = piece.length;
+    return piece.bytes;
 }

@@ -12,6 +12,8 @@ struct felsic_model {
     felsic_tokenizer *tokenizer;
     chat_template *chat; /* NULL if there is none that works; only a chat prompt needs one */
     felsic_error chat_error;
+    dialect speech;
+    const char *const *infill_markers; /* before the prefix, the suffix and the middle; or NULL */
     felsic_info info;
 };
 

@@ -3,6 +3,7 @@
 #define FELSIC_ENGINE_PROMPT_H
 
 #include "checkpoint/checkpoint.h"
+#include "text/template/dialect.h"
 #include "text/tokenizer.h"
 
 /* SHA-256 of a plan and its tiles: nobody can make one image pass for another. */
@@ -25,6 +26,7 @@ typedef struct felsic_prompt {
     prompt_image *images;
     int image_count;
     bool opens_text; /* the answer is a text of its own, and does not continue this one */
+    thinking_start thinking;
 } felsic_prompt;
 
 /* In `ids`, one image token stands for each of `images`. With none, ids are only ids. */

@@ -11,6 +11,7 @@ struct chat_template {
     content_form form;
     const node *usual, *with_tools;
     dict special_tokens;
+    dialect speech;
 };
 
 typedef struct {
@@ -28,6 +29,9 @@ static void compile(jinja *j, void *context) {
     self->usual = compile_source(j, &job->sources.usual);
     self->with_tools =
         job->sources.with_tools.data ? compile_source(j, &job->sources.with_tools) : self->usual;
+    const buffer *fullest =
+        job->sources.with_tools.data ? &job->sources.with_tools : &job->sources.usual;
+    if (fullest->data) self->speech = dialect_of_template(fullest->data);
     json_object_object_foreach(job->sources.special_tokens, name, token) {
         str spelling = str_literal(str_terminated(j, str_literal(json_object_get_string(token))));
         if (!str_is_utf8(spelling)) jinja_reject(j, "%s is not valid UTF-8", name);
@@ -56,6 +60,10 @@ void chat_template_free(chat_template *self) {
     if (!self) return;
     arena_free(&self->memory);
     free(self);
+}
+
+dialect chat_template_dialect(const chat_template *self) {
+    return self->speech;
 }
 
 typedef struct {

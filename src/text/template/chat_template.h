@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
+#include "text/template/dialect.h"
 
 typedef struct chat_template chat_template;
 
@@ -11,6 +12,7 @@ typedef struct chat_template chat_template;
  * tokenizer's. A folder without one is an error. */
 chat_template *chat_template_load(const char *folder, bool vision, felsic_error *error);
 void chat_template_free(chat_template *self);
+dialect chat_template_dialect(const chat_template *self);
 
 typedef struct {
     json_object *messages;  /* a list; each content is a string or a list of parts */

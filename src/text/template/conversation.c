@@ -137,6 +137,12 @@ static value import_content(message_reader *r, json_object *content, content_for
     return form == CONTENT_PARTS ? import_parts(r, content) : import_joined_text(r, content, form);
 }
 
+str message_text(jinja *j, json_object *message, size_t index) {
+    message_reader r = {.j = j, .role = &(chat_role){.has_text = false}};
+    snprintf(r.where, sizeof r.where, "messages[%zu]", index);
+    return *import_content(&r, json_member(message, "content"), CONTENT_STRING).string;
+}
+
 static int find_role(jinja *j, conversation *self, str name) {
     for (int i = 0; i < self->role_count; i++)
         if (self->roles[i].name.length == name.length && str_has_at(name, 0, self->roles[i].name))

@@ -30,6 +30,8 @@ typedef struct {
 /* `where` names the value in messages. */
 value import_json(jinja *j, json_object *source, uint8_t origin, const char *where);
 value import_messages(jinja *j, conversation *self, json_object *messages);
+/* The content of a message that has no images, its parts joined. */
+str message_text(jinja *j, json_object *message, size_t index);
 
 /* False when the template passed over later parts; import again to give it them joined. Fails when
  * it passed over a whole role. */

@@ -1,0 +1,12 @@
+/* Puts a chat, as clients send it, into the form that one template reads. */
+#ifndef FELSIC_TEXT_TEMPLATE_HISTORY_H
+#define FELSIC_TEXT_TEMPLATE_HISTORY_H
+
+#include "base/json.h"
+#include "text/template/dialect.h"
+
+/* Rewrites `chat`, an object of "messages" and variables. Refuses tools, documents and calls that
+ * the template would leave out. */
+bool history_adapt(const dialect *speech, json_object *chat, felsic_error *error);
+
+#endif
