@@ -82,6 +82,19 @@ bool checkpoint_load_weights(checkpoint *self, const char *folder, felsic_error 
     return true;
 }
 
+bool checkpoint_measure(checkpoint *self, felsic_precision precision, const tensor_files *files,
+                        felsic_error *error) {
+    packing_plan plan = {0};
+    self->options.precision = precision;
+    if (files) self->files = *files;
+    bool measured = kernels_select(NULL, &self->kernels, error) &&
+                    choose_kv_formats(&self->options, &self->description, error) &&
+                    tensor_list_walk(self, PRECISIONS[precision].weights, &plan, error);
+    self->files = (tensor_files){0};
+    self->weight_bytes = plan.bytes;
+    return measured;
+}
+
 void checkpoint_close(checkpoint *self) {
     region_free(&self->packed);
     arena_free(&self->small_weights);

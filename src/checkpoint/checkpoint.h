@@ -61,6 +61,10 @@ bool checkpoint_describe(checkpoint *self, const char *folder, const felsic_opti
                          felsic_error *error);
 /* Checks every tensor, then maps the packed weights from the cache or packs them. */
 bool checkpoint_load_weights(checkpoint *self, const char *folder, felsic_error *error);
+/* For a checkpoint that has only a description: takes the census, and sizes the weights and the KV
+ * cache at that precision. It checks the tensors too, unless `files` is NULL. */
+bool checkpoint_measure(checkpoint *self, felsic_precision precision, const tensor_files *files,
+                        felsic_error *error);
 void checkpoint_close(checkpoint *self);
 
 #endif

@@ -78,8 +78,9 @@ static bool read_config(const char *folder, const json_object *root, model_descr
 
 static bool read_generation_config(const char *folder, model_description *model,
                                    felsic_error *error) {
-    json_object *root;
-    if (!json_read_optional_file(folder, "generation_config.json", &root, error)) return false;
+    json_object *root = NULL;
+    if (folder && !json_read_optional_file(folder, "generation_config.json", &root, error))
+        return false;
     settings config = {.given = root, .where = "generation_config.json: ", .error = error};
     read_end_tokens(&config, model);
     model->defaults.max_tokens = -1;
@@ -97,12 +98,18 @@ static bool read_generation_config(const char *folder, model_description *model,
     return settings_ok(&config);
 }
 
-bool description_read(const char *folder, model_description *description, felsic_error *error) {
+bool description_read_parts(const json_object *config, const char *folder,
+                            model_description *description, felsic_error *error) {
     *description = (model_description){0};
     error->status = FELSIC_OK;
+    return read_config(folder, config, description, error) &&
+           read_generation_config(folder, description, error);
+}
+
+bool description_read(const char *folder, model_description *description, felsic_error *error) {
     json_object *root = json_read_file(folder, "config.json", error);
-    bool read = root && read_config(folder, root, description, error) &&
-                read_generation_config(folder, description, error);
+    bool read = root && description_read_parts(root, folder, description, error);
     json_object_put(root);
-    return read;
+    return read && (!description->vision.processor_assumed ||
+                    failure(error, FELSIC_IO, "%s has no preprocessor_config.json", folder));
 }

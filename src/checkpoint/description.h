@@ -3,6 +3,7 @@
 #ifndef FELSIC_CHECKPOINT_DESCRIPTION_H
 #define FELSIC_CHECKPOINT_DESCRIPTION_H
 
+#include "base/json.h"
 #include "image/tiling.h"
 #include "ops/ops.h"
 
@@ -41,6 +42,7 @@ typedef struct {
     int patch_size, side; /* a tile has side * side patches */
     float levels[3][256]; /* a channel's byte, rescaled and normalised */
     tiling_config tiling;
+    bool processor_assumed; /* it had no settings, so those that suit the tower were taken */
     int32_t image_token;
 
     /* A prompt row's features are, for each of these hidden states (0 is the embedding), those of a
@@ -72,5 +74,8 @@ typedef struct {
 
 /* Reads config.json, generation_config.json and the image processor's settings. */
 bool description_read(const char *folder, model_description *description, felsic_error *error);
+/* Likewise for a config that is parsed already. `folder` may be NULL, or lack the processor. */
+bool description_read_parts(const json_object *config, const char *folder,
+                            model_description *description, felsic_error *error);
 
 #endif

@@ -11,9 +11,9 @@ static float channel_value(const settings *processor, const char *key, size_t ch
     bool one = !json_object_is_type(list, json_type_array);
     json_object *value =
         one || json_list_length(list) == 3 ? one_or_list_item(list, channel) : NULL;
-    if (!json_object_is_type(value, json_type_double) && !json_object_is_type(value, json_type_int))
+    if (!value)
         setting_invalid(processor, key, "it must be a number, or one for each of 3 channels");
-    return (float)json_object_get_double(value);
+    return (float)setting_number_element(processor, key, value, -1e6, 1e6);
 }
 
 static void read_levels(const settings *processor, float levels[3][256]) {
@@ -41,7 +41,18 @@ static void check_size(const settings *processor, const char *key, int expected)
             agrees = agrees && (!side || json_object_get_int(side) == expected);
         }
     }
-    if (!agrees) setting_unsupported(processor, key, "the tower's image_size is %d", expected);
+    if (!agrees && processor->given)
+        setting_unsupported(processor, key, "the tower's image_size is %d", expected);
+}
+
+/* Unlike json_object_equal, takes 384.0 for 384. */
+static bool same_numbers(json_object *a, json_object *b) {
+    if (!json_object_is_type(a, json_type_array))
+        return json_object_get_double(a) == json_object_get_double(b);
+    bool same = json_list_length(a) == json_list_length(b);
+    for (size_t i = 0; same && i < json_list_length(a); i++)
+        same = same_numbers(json_object_array_get_idx(a, i), json_object_array_get_idx(b, i));
+    return same;
 }
 
 static void read_pinpoints(const settings *processor, const settings *config,
@@ -53,7 +64,7 @@ static void read_pinpoints(const settings *processor, const settings *config,
         setting_invalid(processor, key, "it must list 1 to %d sizes", MAX_PINPOINTS);
         return;
     }
-    if (!json_object_equal(list, setting(config, key)))
+    if (!same_numbers(list, setting(config, key)))
         setting_invalid(processor, key, "config.json has a different list");
     tiling->pinpoint_count = (int)count;
     for (size_t i = 0; i < count; i++) {
@@ -74,13 +85,15 @@ static void read_pinpoints(const settings *processor, const settings *config,
 static void read_anyres(const settings *processor, const settings *config, tiling_config *tiling) {
     check_size(processor, "size", tiling->tile_size);
     check_size(processor, "crop_size", tiling->tile_size);
-    read_pinpoints(processor, config, tiling);
+    read_pinpoints(processor->given ? processor : config, config, tiling);
 }
 
 static void read_split(const settings *processor, const json_object *outer, tiling_config *tiling) {
     check_size(processor, "max_image_size", tiling->tile_size);
     tiling->split = setting_bool(processor, "do_image_splitting");
-    if (setting_bool(processor, "do_resize")) {
+    if (!processor->given) {
+        tiling->longest_edge = 4 * tiling->tile_size;
+    } else if (setting_bool(processor, "do_resize")) {
         json_object *edge = json_member(setting(processor, "size"), "longest_edge");
         tiling->longest_edge =
             setting_element(processor, "size.longest_edge", edge, 1, MAX_CANVAS_SIDE);
@@ -94,11 +107,13 @@ static void read_split(const settings *processor, const json_object *outer, tili
 
 void processor_read(const char *folder, const settings *config, vision_description *vision) {
     felsic_error *error = config->error;
-    json_object *outer, *own = NULL;
-    if (!json_read_optional_file(folder, "processor_config.json", &outer, error)) return;
+    json_object *outer = NULL, *own = NULL;
+    if (folder && !json_read_optional_file(folder, "processor_config.json", &outer, error)) return;
     /* transformers 5 saves the image processor inside the processor's file. */
     json_object *given = json_member(outer, "image_processor");
-    if (!given) given = own = json_read_file(folder, "preprocessor_config.json", error);
+    if (!given && folder) json_read_optional_file(folder, "preprocessor_config.json", &own, error);
+    if (own) given = own;
+    vision->processor_assumed = !given;
 
     const char *where =
         own ? "preprocessor_config.json: " : "processor_config.json: image_processor.";
