@@ -16,7 +16,7 @@ include(cmake/layers.cmake)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
-foreach(layer base text text/template image kernels ops checkpoint model engine api)
+foreach(layer base text text/template image kernels ops checkpoint model engine inspect api)
   add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(app/cli)

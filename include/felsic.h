@@ -37,6 +37,11 @@ felsic_image *felsic_image_decode(const void *bytes, size_t size, const char *na
                                   felsic_error *error);
 void felsic_image_free(felsic_image *image);
 
+/* Explains and checks a folder or a config file, without loading weights. Returns the JSON object
+ * of docs/inspect.md, for free(). A model that felsic cannot run is no failure. `options` may be
+ * NULL. */
+char *felsic_inspect(const char *path, const felsic_inspection *options, felsic_error *error);
+
 /* Loads a Hugging Face folder. `options` may be NULL. A model outlives its prompts and engines. */
 felsic_model *felsic_model_open(const char *folder, const felsic_options *options,
                                 felsic_error *error);

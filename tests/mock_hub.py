@@ -83,9 +83,10 @@ class Handler(BaseHTTPRequestHandler):
         cut = hub.cuts.pop(0) if hub.cuts else None
         if not self.headers["Range"] or not hub.takes_ranges:
             return self.reply(200, {"ETag": '"not-a-checksum"'}, content, cut)
-        start = int(self.headers["Range"].removeprefix("bytes=").rstrip("-"))
-        span = f"bytes {start}-{len(content) - 1}/{len(content)}"
-        self.reply(206, {"Content-Range": span}, content[start:], cut)
+        first, last = self.headers["Range"].removeprefix("bytes=").split("-")
+        start, end = int(first), int(last) + 1 if last else len(content)
+        span = f"bytes {start}-{end - 1}/{len(content)}"
+        self.reply(206, {"Content-Range": span}, content[start:end], cut)
 
 
 class Server(ThreadingHTTPServer):

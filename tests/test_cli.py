@@ -63,12 +63,12 @@ def answer(felsic, model):
 def test_version_and_overview(felsic):
     assert re.fullmatch(r"felsic \d+\.\d+\.\d+\n", felsic.output("--version"))
     listed = re.findall(r"^  (\w+)  ", felsic.output("--help"), re.MULTILINE)
-    assert listed == ["run", "score", "tokenize", "bench", "pull"]
+    assert listed == ["run", "score", "tokenize", "inspect", "bench", "pull"]
 
 
 def test_the_manual_and_the_help_have_the_same_options(felsic):
     manual = (Path(__file__).parent.parent / "docs" / "command-line.md").read_text()
-    helps = [felsic.output(command, "-h") for command in ("run", "score", "bench")]
+    helps = [felsic.output(command, "-h") for command in ("run", "score", "bench", "inspect")]
     option = re.compile(r"--[a-z][a-z-]+")
     assert set(option.findall("".join(helps))) | {"--version"} == set(option.findall(manual))
 
@@ -81,6 +81,9 @@ def test_the_manual_and_the_help_have_the_same_options(felsic):
         ("run", "needs a MODEL"),
         ("score m", "needs a TEXTFILE"),
         ("run m two words", "put the prompt in quotes"),
+        ("inspect m --image 640", "WIDTHxHEIGHT or an image file"),
+        ("inspect m --image 0x5", "from 1 to 1000000"),
+        ("run m --tp 2", "no option --tp"),
         ("pull m more", "unexpected argument 'more'"),
         ("run m --temp 1", "no option --temp "),
         ("run m --against f32", "run has no option --against"),

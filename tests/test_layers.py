@@ -13,6 +13,7 @@ LEVELS = {
     "checkpoint": 4,
     "model": 5,
     "engine": 6,
+    "inspect": 6,
     "api": 7,
 }
 

@@ -7,8 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <unistd.h>
 
-typedef enum { FLAG, INTEGER, REAL, SEED, TEXT, LIST, PRECISION, CPU } value_kind;
+typedef enum { FLAG, INTEGER, REAL, SEED, TEXT, LIST, PRECISION, CPU, SIZE } value_kind;
 
 typedef struct {
     const char *name;
@@ -20,7 +21,7 @@ typedef struct {
     const char *help;
 } option;
 
-enum { LOADS = RUN | SCORE | BENCH, EVERY = LOADS | TOKENIZE | PULL };
+enum { LOADS = RUN | SCORE | BENCH, EVERY = LOADS | TOKENIZE | PULL | INSPECT };
 
 #define AT(member) offsetof(arguments, member), sizeof(((arguments *)0)->member)
 #define SAMPLING(member) AT(request.sampling.member)
@@ -61,6 +62,11 @@ static const option OPTIONS[] = {
     {"--decode-tokens", "N", BENCH, INTEGER, AT(decode_tokens), 0, INT_MAX,
      "decode steps to time (default: 64)"},
     {"--batch", "N", BENCH, INTEGER, AT(batch), 1, 1024, "concurrent sequences (default: 1)"},
+    {"--image", "WxH", INSPECT, SIZE, AT(image), 1, 1000000,
+     "count the rows of this size, or of an image file"},
+    {"--context", "N", INSPECT, INTEGER, AT(options.context), 1, 1 << 30,
+     "give memory and operations for N tokens"},
+    {"--tp", "N", INSPECT, INTEGER, AT(tp), 1, INT_MAX, "check this tensor-parallel degree"},
     {"--precision", "PRECISION", EVERY, PRECISION, AT(options.precision), 0, 0,
      "q8, bf16, f32 or q4 (default: q8)"},
     {"--kv-bits", "N", EVERY, INTEGER, AT(options.kv_bits), 8, 16,
@@ -100,8 +106,9 @@ static bool has_short_form(const option *row) {
     return index_of(SHORTENED, row->name) >= 0;
 }
 
-static const option *find_option(const char *name, size_t length) {
+static const option *find_option(const char *name, size_t length, unsigned commands) {
     for (const option *row = OPTIONS; row < OPTIONS + COUNT_OF(OPTIONS); row++) {
+        if (!(row->commands & commands)) continue;
         if (strlen(row->name) == length && strncmp(row->name, name, length) == 0) return row;
         if (length == 2 && has_short_form(row) && name[1] == row->name[2]) return row;
     }
@@ -113,7 +120,7 @@ static uint64_t bit_of(const option *row) {
 }
 
 bool was_given(const arguments *args, const char *name) {
-    return args->given & bit_of(find_option(name, strlen(name)));
+    return args->given & bit_of(find_option(name, strlen(name), ~(unsigned)INSPECT));
 }
 
 static bool consists_of(const char *text, const char *characters) {
@@ -121,7 +128,7 @@ static bool consists_of(const char *text, const char *characters) {
 }
 
 static bool parse_number(const option *row, const char *text, void *member, felsic_error *error) {
-    bool whole = row->kind == INTEGER;
+    bool whole = row->kind != REAL;
     char *end;
     double value = strtod(text, &end);
     if (!consists_of(text, whole ? "0123456789" : "0123456789+-.eE") || *end ||
@@ -140,6 +147,18 @@ static bool parse_seed(const option *row, const char *text, uint64_t *seed, fels
     *seed = strtoull(text, NULL, 10);
     if (consists_of(text, "0123456789") && errno == 0) return true;
     return fail(error, "%s takes a whole number from 0 to 2^64 - 1, not '%s'", row->name, text);
+}
+
+static bool parse_size(const option *row, const char *text, image_size *size, felsic_error *error) {
+    char width[16], height[16];
+    int end = 0;
+    *size = (image_size){0};
+    if (sscanf(text, "%15[0-9]%*1[xX]%15[0-9]%n", width, height, &end) == 2 && !text[end])
+        return parse_number(row, width, &size->width, error) &&
+               parse_number(row, height, &size->height, error);
+    size->file = text;
+    return access(text, F_OK) == 0 ||
+           fail(error, "%s takes WIDTHxHEIGHT or an image file, not '%s'", row->name, text);
 }
 
 static bool parse_choice(const option *row, const char *text, const char *const *choices,
@@ -181,6 +200,8 @@ static bool store_value(const option *row, const char *text, arguments *args, fe
         break;
     case LIST:
         return append_item(row, text, member, error);
+    case SIZE:
+        return parse_size(row, text, member, error);
     case PRECISION:
         if (!parse_choice(row, text, PRECISIONS, &index, error)) return false;
         *(felsic_precision *)member = (felsic_precision)index;
@@ -197,9 +218,8 @@ static bool take_option(const command *chosen, int count, char **words, int *at,
                         felsic_error *error) {
     const char *word = words[*at];
     int length = (int)strcspn(word, "=");
-    const option *row = find_option(word, (size_t)length);
-    if (!row || !(row->commands & chosen->bit))
-        return fail(error, "%s has no option %.*s", chosen->name, length, word);
+    const option *row = find_option(word, (size_t)length, chosen->bit);
+    if (!row) return fail(error, "%s has no option %.*s", chosen->name, length, word);
     bool joined = word[length] == '=';
     if (row->kind == FLAG)
         return joined ? fail(error, "%s takes no value", row->name)
@@ -279,7 +299,8 @@ void print_command_help(const command *chosen) {
            chosen->summary);
     for (const option *row = OPTIONS; row < OPTIONS + COUNT_OF(OPTIONS); row++) {
         /* Every command accepts the options for loading weights, but not all of them load any. */
-        bool has_effect = (chosen->bit & LOADS) || row->kind == FLAG;
+        bool has_effect =
+            (chosen->bit & LOADS) || row->kind == FLAG || row->commands == chosen->bit;
         if (!(row->commands & chosen->bit) || !has_effect) continue;
         int width = has_short_form(row) ? printf("  -%c, ", row->name[2]) : printf("      ");
         width += printf("%s %s", row->name, row->value_name ? row->value_name : "");

@@ -5,12 +5,18 @@
 #include "support.h"
 
 /* Bits, so that an option can name the commands that take it. */
-typedef enum { RUN = 1, SCORE = 2, TOKENIZE = 4, BENCH = 8, PULL = 16 } command_bit;
+typedef enum { RUN = 1, SCORE = 2, TOKENIZE = 4, BENCH = 8, PULL = 16, INSPECT = 64 } command_bit;
 
 typedef struct {
     const char **items;
     int count;
 } string_list;
+
+/* A size, or else the file that has it. */
+typedef struct {
+    int width, height;
+    const char *file;
+} image_size;
 
 typedef struct {
     const char *model;
@@ -22,6 +28,8 @@ typedef struct {
     const char *system, *logits;
     felsic_precision against;
     int prompt_tokens, decode_tokens, batch;
+    image_size image;
+    int tp;
     uint64_t given; /* a bit for each row of the table */
 } arguments;
 

@@ -13,6 +13,8 @@ static const command COMMANDS[] = {
     {"score", SCORE, "TEXTFILE", "Measure the perplexity of a text", score_command},
     {"tokenize", TOKENIZE, "[TEXTFILE]", "Print the token ids of a text or of standard input",
      tokenize_command},
+    {"inspect", INSPECT, NULL, "Explain and check a model or a config.json, without its weights",
+     inspect_command},
     {"bench", BENCH, NULL, "Time prefill, decode and the first token", bench_command},
     {"pull", PULL, NULL, "Download or update a model, and print its folder", pull_command},
 };

@@ -146,4 +146,13 @@ typedef struct {
     int rows;                    /* that the tower adds to a prompt */
 } felsic_image_plan;
 
+/* What felsic_inspect is asked. All zeros gives the defaults. */
+typedef struct {
+    int context; /* for memory and attention; 0 for the model's own, and two shorter ones */
+    int tp;      /* a tensor-parallel degree to check */
+    int image_width, image_height;    /* of an image whose rows to count */
+    const struct felsic_image *image; /* or the image itself */
+    const char *weights; /* the folder of the safetensors files, if it is another; "" for none */
+} felsic_inspection;
+
 #endif

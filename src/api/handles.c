@@ -3,6 +3,7 @@
 
 #include "api/model.h"
 #include "engine/engine.h"
+#include "inspect/inspect.h"
 
 const char *felsic_version(void) {
     return FELSIC_VERSION;
@@ -39,6 +40,10 @@ felsic_image *felsic_image_decode(const void *bytes, size_t size, const char *na
 void felsic_image_free(felsic_image *image) {
     if (image) image_release(image);
     free(image);
+}
+
+char *felsic_inspect(const char *path, const felsic_inspection *options, felsic_error *error) {
+    return inspect_model(path, options, error);
 }
 
 felsic_engine *felsic_engine_create(const felsic_model *model, felsic_error *error) {

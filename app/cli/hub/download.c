@@ -22,10 +22,9 @@ typedef struct {
     felsic_error *error;
 } transfer;
 
-static path_name address_of(const transfer *self) {
-    const char *commit = self->repository->cache.commit;
-    return format_path("%s/resolve/%s/%s", self->repository->id, *commit ? commit : "main",
-                       self->name);
+path_name hub_address(const hub_repository *repository, const char *name) {
+    const char *commit = repository->cache.commit;
+    return format_path("%s/resolve/%s/%s", repository->id, *commit ? commit : "main", name);
 }
 
 static bool is_transient(const http_reply *reply) {
@@ -109,11 +108,11 @@ static bool check_room(const transfer *self) {
 /* Fills the rest of the partial file. An attempt that gets further than any before is free. */
 static bool receive(transfer *self) {
     if (!check_room(self)) return false;
-    path_name address = address_of(self);
+    path_name address = hub_address(self->repository, self->name);
     int64_t furthest = self->length;
     for (int failures = 0; self->length != self->about.size;) {
         http_reply reply =
-            http_get(&self->repository->client, address.text, self->length, store, self);
+            http_get(&self->repository->client, address.text, self->length, 0, store, self);
         if (self->gave_up) return false;
         bool accepted = reply.status == 200 || reply.status == 206;
         if (accepted && !reply.broken && self->about.size < 0) return true;
@@ -187,9 +186,10 @@ static bool says_absent(const http_reply *reply) {
            (!reply->error_code[0] || strcmp(reply->error_code, "EntryNotFound") == 0);
 }
 
-file_state hub_download(hub_repository *repository, const char *name, felsic_error *error) {
+file_state hub_describe(hub_repository *repository, const char *name, http_reply *about,
+                        felsic_error *error) {
     transfer self = {.repository = repository, .name = name, .error = error};
-    path_name address = address_of(&self);
+    path_name address = hub_address(repository, name);
     int failures = 0;
     do {
         self.about = http_head(&repository->client, address.text);
@@ -199,7 +199,13 @@ file_state hub_download(hub_repository *repository, const char *name, felsic_err
         return FILE_ABSENT;
     }
     repository->unanswered = self.about.broken || self.about.status != 200;
-    bool present = repository->unanswered ? explain(&self, &self.about)
-                                          : accept_description(&self) && bring(&self);
+    bool present = repository->unanswered ? explain(&self, &self.about) : accept_description(&self);
+    *about = self.about;
     return present ? FILE_PRESENT : FILE_UNKNOWN;
+}
+
+file_state hub_download(hub_repository *repository, const char *name, felsic_error *error) {
+    transfer self = {.repository = repository, .name = name, .error = error};
+    file_state state = hub_describe(repository, name, &self.about, error);
+    return state != FILE_PRESENT || bring(&self) ? state : FILE_UNKNOWN;
 }

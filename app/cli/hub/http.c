@@ -163,11 +163,12 @@ http_reply http_head(http_client *self, const char *path) {
     return head.reply;
 }
 
-http_reply http_get(http_client *self, const char *path, int64_t offset, http_sink *sink,
-                    void *user) {
+http_reply http_get(http_client *self, const char *path, int64_t offset, int64_t end,
+                    http_sink *sink, void *user) {
     exchange get = {.reply.size = -1, .sink = sink, .user = user};
-    char range[32];
-    snprintf(range, sizeof range, "%lld-", (long long)offset);
-    follow(self, &get, path, offset ? range : NULL);
+    char range[48];
+    int length = snprintf(range, sizeof range, "%lld-", (long long)offset);
+    if (end) snprintf(range + length, sizeof range - length, "%lld", (long long)end - 1);
+    follow(self, &get, path, offset || end ? range : NULL);
     return get.reply;
 }

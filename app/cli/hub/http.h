@@ -29,9 +29,10 @@ typedef bool http_sink(void *user, int64_t offset, const char *bytes, size_t len
 
 /* `path` follows the endpoint. Both follow redirects, HEAD only until it learns the file's hash. */
 http_reply http_head(http_client *self, const char *path);
-/* Asks for the bytes from `offset` on. A server may send them all instead. */
-http_reply http_get(http_client *self, const char *path, int64_t offset, http_sink *sink,
-                    void *user);
+/* Asks for the bytes from `offset` up to `end`, or with 0 to the last. A server may send them all
+ * instead. */
+http_reply http_get(http_client *self, const char *path, int64_t offset, int64_t end,
+                    http_sink *sink, void *user);
 void http_close(http_client *self);
 
 #endif

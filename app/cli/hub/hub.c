@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "hub/download.h"
+#include "hub/sketch.h"
 
 static const char WEIGHTS[] = "model.safetensors";
 static const char INDEX[] = "model.safetensors.index.json";
@@ -20,7 +20,8 @@ static const char *const MODEL_FILES[] = {"generation_config.json", "chat_templa
 typedef struct {
     hub_repository repository;
     bool offline;
-    bool refresh; /* asks the hub even about the files that are cached */
+    bool refresh;         /* asks the hub even about the files that are cached */
+    const char *sketches; /* the folder for stand-ins, or NULL to download the weights */
 } gathering;
 
 static bool is_offline(void) {
@@ -35,8 +36,15 @@ static bool is_offline(void) {
 static file_state obtain(gathering *self, const char *name, felsic_error *error) {
     hub_repository *repository = &self->repository;
     file_state state = self->refresh ? FILE_UNKNOWN : hub_cache_state(&repository->cache, name);
+    if (state == FILE_UNKNOWN && !self->offline) {
+        if (self->sketches && strcmp(name, INDEX) != 0)
+            return sketch_fetch(repository, name, self->sketches, error);
+        state = hub_download(repository, name, error);
+        if (state == FILE_UNKNOWN) return state;
+    }
+    if (state == FILE_PRESENT && self->sketches)
+        return sketch_link(&repository->cache, name, self->sketches, error) ? state : FILE_UNKNOWN;
     if (state != FILE_UNKNOWN) return state;
-    if (!self->offline) return hub_download(repository, name, error);
     describe_failure(error,
                      "%s is not a folder, its %s is not in the cache, and HF_HUB_OFFLINE is set",
                      repository->id, name);
@@ -105,12 +113,16 @@ static bool obtain_optional(gathering *self, const char *const *names, felsic_er
 }
 
 static bool gather(gathering *self, hub_need need, felsic_error *error) {
-    bool whole = need != HUB_TOKENIZER;
-    return (!whole || require(self, "config.json", error)) &&
-           require(self, "tokenizer.json", error) &&
+    static const char *const CONFIG[] = {"config.json", NULL}, *const TOKENIZER[] = {
+                                                                   "tokenizer.json", NULL};
+    if (need == HUB_TOKENIZER)
+        return require(self, *TOKENIZER, error) && obtain_optional(self, CONFIG, error) &&
+               obtain_optional(self, TOKENIZER_FILES, error);
+    bool runs = need != HUB_DESCRIPTION;
+    return require(self, *CONFIG, error) &&
+           (runs ? require(self, *TOKENIZER, error) : obtain_optional(self, TOKENIZER, error)) &&
            obtain_optional(self, TOKENIZER_FILES, error) &&
-           (whole ? obtain_optional(self, MODEL_FILES, error) && require_weights(self, error)
-                  : obtain_optional(self, (const char *[]){"config.json", NULL}, error));
+           obtain_optional(self, MODEL_FILES, error) && (!runs || require_weights(self, error));
 }
 
 static bool gather_or_make_do(gathering *self, hub_need need, felsic_error *error) {
@@ -139,6 +151,15 @@ static bool fetch(const char *id, hub_need need, path_name *folder, felsic_error
         gather_or_make_do(&self, need, error) && (pinned || hub_cache_write_main(cache, error));
     http_close(&self.repository.client);
     *folder = hub_cache_snapshot(cache);
+    return succeeded;
+}
+
+bool hub_sketch_weights(const char *id, const char *folder, felsic_error *error) {
+    gathering self = {.repository.id = id, .offline = is_offline(), .sketches = folder};
+    hub_cache_locate(&self.repository.cache, id);
+    hub_cache_read_main(&self.repository.cache);
+    bool succeeded = require_weights(&self, error);
+    http_close(&self.repository.client);
     return succeeded;
 }
 

@@ -1,0 +1,3 @@
+felsic_layer(inspect
+  SOURCES actions.c checklist.c files.c inspect.c measure.c missing.c report.c special_ids.c survey.c
+  USES felsic_checkpoint felsic_template)
