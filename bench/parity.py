@@ -112,7 +112,8 @@ def f32_gates(f32: Felsic, reference: Reference, passage: str | None) -> Iterato
     yield logits_gate("the chat prompt", ours, reference.prompt_logits)
     if passage and reference.passage_logits is not None:
         yield logits_gate("a passage", f32.logits(passage), reference.passage_logits)
-    answer = f32.greedy(reference.question, reference.images, GREEDY_TOKENS, "--ignore-eos")
+    flags = ["--ignore-eos", *["--raw"] * (reference.prompt == reference.question)]
+    answer = f32.greedy(reference.question, reference.images, GREEDY_TOKENS, *flags)
     same = sum(a == b for a, b in zip(answer["token_ids"], reference.tokens, strict=False))
     note = f"narrowest lead {reference.narrowest_lead:.1e}; {answer['text'][:60]!r}"
     yield Gate("f32 greedy tokens that match", same, GREEDY_TOKENS, is_floor=True, note=note)

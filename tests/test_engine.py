@@ -264,3 +264,14 @@ def test_reuse_stops_where_the_frequencies_change(run, name):
     # Phi-3 read the short texts again once their answers passed the threshold.
     assert (long["reused"] > 0) == (name == "phi3_longrope")
     assert (longer["reused"] > 0) == (name != "dynamic")
+
+
+def test_whole_images_of_different_sizes_take_turns_in_the_tower(run, images):
+    pages = [
+        {"text": f"{n}: <image> and <image>?", "images": [images[n], images[n - 1]]}
+        for n in range(3)
+    ]
+    later = pages[1] | {"text": pages[1]["text"] + " Why?"}
+    rounds = [[pages[0] | {"steps": 2}, *pages[1:], {"text": PAGE}], [later, pages[0]]]
+    *_, later, _ = run("qwen3_vl", rounds, limits=SHORTEST_STEPS)
+    assert later["prompt"] - later["reused"] < 6

@@ -9,7 +9,7 @@ import subprocess
 import numpy as np
 import pytest
 from PIL import Image
-from tiling_cases import BICUBIC, BILINEAR, CONFIGS, LANCZOS, RECORD, digest, noise
+from tiling_cases import BICUBIC, BILINEAR, CONFIGS, LANCZOS, RECORD, WHOLE, digest, noise
 
 
 def check_resizes(build, jobs, draw=noise):
@@ -45,7 +45,7 @@ def test_resize_takes_the_axes_in_pillows_order(build):
 
 
 def run_tiling(build, mode, config, request):
-    numbers = [*config[:6], *np.ravel(config.pinpoints())]
+    numbers = [*config[:-1], *np.ravel(config.pinpoints())]
     command = [build / "probe_image_tiling", mode, *(str(int(n)) for n in numbers)]
     return subprocess.run(command, input=request, capture_output=True)
 
@@ -64,8 +64,9 @@ def cut(build, config, sizes):
     output = io.BytesIO(done.stdout)
     for size in sizes:
         *grid, tiles, rows = struct.unpack("4i", output.read(16))
-        pixels = output.read(tiles * config.tile_size**2 * 3)
-        places = np.frombuffer(output.read(tiles * config.tile_side**2 * 4), np.int32)
+        squares = rows if config.scheme == WHOLE else tiles
+        pixels = output.read(squares * config.tile_size**2 * 3)
+        places = np.frombuffer(output.read(squares * config.tile_side**2 * 4), np.int32)
         order = np.full(rows, -1, "<i4")
         (kept,) = np.nonzero(places >= 0)
         assert len(set(places[kept])) == len(kept)
@@ -93,3 +94,10 @@ def test_a_size_past_the_limits_has_no_plan(build, size, cause):
     done = run_tiling(build, "plan", CONFIGS["granite-vision"], struct.pack("2i", *size))
     assert done.returncode == 1
     assert cause in done.stderr.decode()
+
+
+def test_a_whole_image_that_the_reference_finds_too_narrow_has_no_plan(build):
+    assert run_tiling(build, "plan", CONFIGS["whole"], struct.pack("2i", 2, 400)).returncode == 0
+    done = run_tiling(build, "plan", CONFIGS["whole"], struct.pack("2i", 2, 401))
+    assert done.returncode == 1
+    assert "2x401 is too narrow" in done.stderr.decode()

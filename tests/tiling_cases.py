@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 RECORD = Path(__file__).parent / "reference" / "tiling.json"
-ANYRES, SPLIT = 0, 1
+ANYRES, SPLIT, CROP, WHOLE = range(4)
 LANCZOS, BILINEAR, BICUBIC = 1, 2, 3
 
 
@@ -19,6 +19,10 @@ class Config(NamedTuple):
     tile_side: int
     longest_edge: int = 0
     split: bool = False
+    shortest_edge: int = 0
+    pad: bool = False
+    min_pixels: int = 0
+    max_pixels: int = 0
     grids: tuple[tuple[int, int], ...] = ()
 
     def pinpoints(self) -> list[list[int]]:
@@ -37,6 +41,9 @@ CONFIGS = {
     "split-capped": Config(SPLIT, BILINEAR, 100, 2, 5000, True),
     "split-unresized": Config(SPLIT, LANCZOS, 32, 2, 0, True),
     "unsplit": Config(SPLIT, LANCZOS, 32, 2, 96, False),
+    "crop": Config(CROP, BICUBIC, 30, 3, shortest_edge=33),
+    "crop-padded": Config(CROP, BILINEAR, 30, 3, shortest_edge=30, pad=True),
+    "whole": Config(WHOLE, BICUBIC, 8, 1, min_pixels=300, max_pixels=2000),
 }
 
 

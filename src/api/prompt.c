@@ -36,9 +36,11 @@ static bool check_markers(const felsic_model *model, const int32_t *ids, size_t 
                           int image_count, felsic_error *error) {
     size_t markers = 0;
     for (size_t i = 0; i < count; i++) markers += ids[i] == model->info.image_token;
-    return markers == (size_t)image_count ||
-           failure(error, FELSIC_BAD_INPUT, "the prompt has %zu <image> marker%s, but %d image%s",
-                   markers, markers == 1 ? "" : "s", image_count, image_count == 1 ? "" : "s");
+    if (markers == (size_t)image_count) return true;
+    token_piece marker = tokenizer_piece(model->tokenizer, model->info.image_token);
+    return failure(error, FELSIC_BAD_INPUT, "the prompt has %zu %.*s marker%s, but %d image%s",
+                   markers, (int)marker.length, marker.length ? marker.bytes : "",
+                   markers == 1 ? "" : "s", image_count, image_count == 1 ? "" : "s");
 }
 
 static felsic_prompt *prompt_from_text(const felsic_model *model, const tokenizer_input *input,

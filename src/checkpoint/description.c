@@ -31,6 +31,7 @@ static const family *find_part(const settings *config, const char *part, const c
     if (!type || json_member(config->fixed, default_key))
         type = setting_string(config, default_key);
     const family *row = family_find(type, role);
+    if (row && row->tiling == TILING_WHOLE && !setting_fixed(config, default_key)) row = NULL;
     if (!row && settings_ok(config))
         error_set(config->error, FELSIC_UNSUPPORTED,
                   "config.json: %s.model_type is \"%s\", which is not supported", part, type);

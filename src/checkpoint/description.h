@@ -7,7 +7,7 @@
 #include "image/tiling.h"
 #include "ops/ops.h"
 
-enum { MAX_LAYERS = 1024, MAX_FEATURE_LAYERS = 16, MAX_END_TOKENS = 32 };
+enum { MAX_LAYERS = 1024, MAX_FEATURE_LAYERS = 16, MAX_STREAMS = 16, MAX_END_TOKENS = 32 };
 
 typedef struct family family;
 
@@ -38,8 +38,10 @@ typedef struct {
     const family *family;
     stack_description tower; /* its layers end at the last one whose output is used */
     int saved_layers;
-    bool pooling_head;    /* saved, and never used */
-    int patch_size, side; /* a tile has side * side patches */
+    bool pooling_head;      /* saved, and never used */
+    int patch_size, frames; /* a still image stands for each of a patch's frames */
+    int side;               /* of the table of positions; a tile has side * side patches */
+    bool class_token, first_norm;
     float levels[3][256]; /* a channel's byte, rescaled and normalised */
     tiling_config tiling;
     bool processor_assumed; /* it had no settings, so those that suit the tower were taken */
@@ -51,7 +53,12 @@ typedef struct {
     int merge, feature_width;
     bool final_norm;
 
-    bool two_layer_projector, projector_bias;
+    /* These hidden states also have a projector each, whose rows are added to the image's after the
+     * decoder's first layer, its second, and so on. */
+    int stream_layers[MAX_STREAMS], stream_count;
+
+    int projector_width; /* of its hidden layer; 0 for none */
+    bool projector_bias;
     activation projector_activation;
 } vision_description;
 

@@ -15,7 +15,7 @@ static const char SWITCHED_OFF[] = JSON({
     "attn_logit_softcapping": null, "final_logit_softcapping": null,
     "sliding_window": null, "use_sliding_window": true, "max_window_layers": 0, "layer_types": null,
     "num_experts": 0, "decoder_sparse_step": 1, "mlp_only_layers": null, "norm_topk_prob": true,
-    "shared_expert_intermediate_size": 0});
+    "shared_expert_intermediate_size": 0, "vision_use_head": false, "temporal_patch_size": 1});
 
 /* Fields that are refused where the class lacks them, unless they have one of these values. */
 static const char HARMLESS[] = JSON({
@@ -23,7 +23,7 @@ static const char HARMLESS[] = JSON({
     "first_k_dense_replace": [0], "moe_layer_freq": [1], "attn_logit_softcapping": [],
     "final_logit_softcapping": [], "is_causal": [true], "use_bidirectional_attention": [false],
     "add_cross_attention": [false], "normalization_function": ["rmsnorm"],
-    "per_layer_config": [{}]});
+    "per_layer_config": [{}], "fullatt_block_indexes": [], "mm_vision_tower": []});
 
 /* For these, null is a value of its own and not a request for the default. */
 static const char *const NULLABLE[] = {"num_key_value_heads", "eos_token_id", "sliding_window",
@@ -68,6 +68,20 @@ static const char COMMON_SPELLINGS[] = JSON({
 #define PROCESSOR JSON( \
     "do_resize": true, "do_rescale": true, "do_normalize": true, \
     "rescale_factor": 0.00392156862745098)
+#define CLIP_PROCESSOR PROCESSOR JSON(, \
+    "resample": 3, "size": {"shortest_edge": 224}, "do_center_crop": true, \
+    "crop_size": {"height": 224, "width": 224}, \
+    "image_mean": [0.48145466, 0.4578275, 0.40821073], \
+    "image_std": [0.26862954, 0.26130258, 0.27577711])
+#define PINPOINTS JSON(, \
+    "image_grid_pinpoints": [[336, 672], [672, 336], [672, 672], [1008, 336], [336, 1008]])
+#define LLAVA JSON( \
+    "image_token_id": 32000, "projector_hidden_act": "gelu", "vision_feature_layer": -2, \
+    "vision_feature_select_strategy": "default", "multimodal_projector_bias": true, \
+    "text_model_type": "llama", "vision_model_type": "clip_vision_model", \
+    "vision_config": {"hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 24, \
+                      "num_attention_heads": 16, "image_size": 336, "patch_size": 14})
+#define LLAVA_FIXED JSON({"scale_factor": 1, "post_layernorm": false, "keep_special_tokens": false})
 
 static const family FAMILIES[] = {
     {
@@ -143,6 +157,13 @@ static const family FAMILIES[] = {
         .names = &QWEN3_NAMES,
     },
     {
+        .model_type = "qwen3_vl_text",
+        .defaults = OBJECT(QWEN JSON(,
+            "head_dim": 128, "attention_bias": false, "max_position_embeddings": 128000,
+            "rope_theta": 500000, "mrope_section": [24, 20, 20])),
+        .names = &QWEN3_NAMES,
+    },
+    {
         .model_type = "gemma2",
         .defaults = OBJECT(DECODER JSON(,
             "vocab_size": 256000, "hidden_size": 2304, "intermediate_size": 9216,
@@ -197,27 +218,66 @@ static const family FAMILIES[] = {
         .model_type = "idefics3_vision",
         TOWER_TRAITS,
         .defaults = OBJECT(TOWER JSON(, "hidden_size": 1152, "num_attention_heads": 16)),
-        .fixed = OBJECT(PLAIN_HEADS_WITH_BIASES JSON(, "vision_use_head": false)),
+        .fixed = OBJECT(PLAIN_HEADS_WITH_BIASES),
         .names = &IDEFICS3_TOWER_NAMES,
         .coarse_share = 0.34,
     },
     {
+        .model_type = "clip_vision_model",
+        TOWER_TRAITS,
+        .defaults = OBJECT(TOWER JSON(, "hidden_act": "quick_gelu", "layer_norm_eps": 1e-5)),
+        .fixed = OBJECT(PLAIN_HEADS_WITH_BIASES),
+        .names = &CLIP_NAMES,
+        .unbiased_patches = true,
+    },
+    {
+        .model_type = "qwen3_vl_vision",
+        TOWER_TRAITS,
+        .defaults = OBJECT(TOWER JSON(,
+            "hidden_size": 1152, "intermediate_size": 4304, "num_hidden_layers": 27,
+            "num_attention_heads": 16, "patch_size": 16, "temporal_patch_size": 2,
+            "spatial_merge_size": 2, "out_hidden_size": 3584, "num_position_embeddings": 2304,
+            "deepstack_visual_indexes": [8, 16, 24], "rope_theta": 10000)),
+        .fixed = OBJECT(PLAIN_HEADS_WITH_BIASES JSON(, "layer_norm_eps": 1e-6)),
+        .spellings = JSON({
+            "num_hidden_layers": ["num_hidden_layers", "depth"], "num_channels": ["in_channels"],
+            "num_attention_heads": ["num_attention_heads", "num_heads"]}),
+        .names = &QWEN3_TOWER_NAMES,
+        .tiling = TILING_WHOLE,
+    },
+    {
+        .model_type = "llava",
+        .role = FAMILY_VISION_LANGUAGE,
+        .defaults = OBJECT(LLAVA),
+        .fixed = LLAVA_FIXED,
+        .processor_defaults = OBJECT(CLIP_PROCESSOR JSON(,
+            "image_processor_type": "LlavaImageProcessor")),
+        .names = &LLAVA_NAMES,
+        .tiling = TILING_CROP,
+    },
+    {
         .model_type = "llava_next",
         .role = FAMILY_VISION_LANGUAGE,
-        .defaults = JSON({
-            "image_token_id": 32000, "projector_hidden_act": "gelu", "vision_feature_layer": -2,
-            "vision_feature_select_strategy": "default", "multimodal_projector_bias": true,
-            "image_grid_pinpoints": [[336, 672], [672, 336], [672, 672], [1008, 336], [336, 1008]],
-            "text_model_type": "llama", "vision_model_type": "clip_vision_model"}),
-        .fixed = JSON({"scale_factor": 1, "post_layernorm": false, "keep_special_tokens": false}),
-        .processor_defaults = OBJECT(PROCESSOR JSON(,
-            "resample": 3, "size": {"shortest_edge": 224}, "do_center_crop": true,
-            "crop_size": {"height": 224, "width": 224},
-            "image_mean": [0.48145466, 0.4578275, 0.40821073],
-            "image_std": [0.26862954, 0.26130258, 0.27577711],
-            "image_grid_pinpoints": [[336, 672], [672, 336], [672, 672], [1008, 336], [336, 1008]])),
+        .defaults = OBJECT(LLAVA PINPOINTS),
+        .fixed = LLAVA_FIXED,
+        .processor_defaults = OBJECT(CLIP_PROCESSOR PINPOINTS),
         .names = &LLAVA_NAMES,
         .tiling = TILING_ANYRES,
+    },
+    {
+        .model_type = "qwen3_vl",
+        .role = FAMILY_VISION_LANGUAGE,
+        .defaults = JSON({"image_token_id": 151655}),
+        .fixed = JSON({
+            "text_model_type": "qwen3_vl_text", "vision_model_type": "qwen3_vl_vision",
+            "vision_feature_layer": -1, "vision_feature_select_strategy": "full",
+            "post_layernorm": true, "multimodal_projector_bias": true,
+            "projector_hidden_act": "gelu", "keep_special_tokens": false}),
+        .processor_defaults = OBJECT(CLIP_PROCESSOR JSON(,
+            "size": {"shortest_edge": 3136, "longest_edge": 1003520}, "patch_size": 14,
+            "temporal_patch_size": 2, "merge_size": 2)),
+        .names = &QWEN3_VL_NAMES,
+        .tiling = TILING_WHOLE,
     },
     {
         .model_type = "idefics3",

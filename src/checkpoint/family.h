@@ -11,14 +11,14 @@ typedef enum { FAMILY_DECODER, FAMILY_TOWER, FAMILY_VISION_LANGUAGE } family_rol
 struct family {
     const char *model_type;
     family_role role;
-    tiling_scheme tiling;  /* of a vision-language model */
+    tiling_scheme tiling;  /* of a vision-language model, or of a tower that takes no other */
     const char *defaults;  /* JSON: the class's fields, with values for those left out */
     const char *fixed;     /* JSON: values that this class does not let config.json change */
     const char *spellings; /* JSON: the keys under which config.json may give a field */
     const tensor_names *names;
 
     /* Decoders and towers */
-    bool layer_norm, ungated;
+    bool layer_norm, ungated, unbiased_patches;
     bool scaled_embeddings;   /* by the root of the width */
     bool alternating_windows; /* in even layers below max_window_layers, not in all from it on */
     bool rereads;             /* see model_description */

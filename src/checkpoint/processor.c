@@ -1,19 +1,20 @@
 #include "checkpoint/processor.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "checkpoint/family.h"
 
 enum { MAX_CANVAS_SIDE = 1 << 15 };
 
-static float channel_value(const settings *processor, const char *key, size_t channel) {
+static double channel_value(const settings *processor, const char *key, size_t channel) {
     json_object *list = setting(processor, key);
     bool one = !json_object_is_type(list, json_type_array);
     json_object *value =
         one || json_list_length(list) == 3 ? one_or_list_item(list, channel) : NULL;
     if (!value)
         setting_invalid(processor, key, "it must be a number, or one for each of 3 channels");
-    return (float)setting_number_element(processor, key, value, -1e6, 1e6);
+    return setting_number_element(processor, key, value, -1e6, 1e6);
 }
 
 static void read_levels(const settings *processor, float levels[3][256]) {
@@ -22,8 +23,8 @@ static void read_levels(const settings *processor, float levels[3][256]) {
                         ? setting_number(processor, "rescale_factor", 0, 1e6)
                         : 1;
     for (size_t channel = 0; channel < 3; channel++) {
-        float mean = normalize ? channel_value(processor, "image_mean", channel) : 0;
-        float deviation = normalize ? channel_value(processor, "image_std", channel) : 1;
+        float mean = normalize ? (float)channel_value(processor, "image_mean", channel) : 0;
+        float deviation = normalize ? (float)channel_value(processor, "image_std", channel) : 1;
         if (!(deviation > 0)) setting_invalid(processor, "image_std", "it must be above 0");
         for (int byte = 0; byte < 256; byte++)
             levels[channel][byte] = ((float)(byte * factor) - mean) / deviation;
@@ -105,6 +106,61 @@ static void read_split(const settings *processor, const json_object *outer, tili
         setting_invalid(&prompt, "image_seq_len", "the tower yields %d rows for a tile", rows);
 }
 
+static void require_resizing(const settings *processor) {
+    if (!setting_bool(processor, "do_resize"))
+        setting_unsupported(processor, "do_resize", "this model needs its images resized");
+}
+
+static void read_crop(const settings *processor, tiling_config *tiling) {
+    static const char padding_type[] = "LlavaImageProcessor";
+    tiling->shortest_edge = processor->given ? 0 : tiling->tile_size;
+    if (!processor->given) return;
+    require_resizing(processor);
+    if (setting_bool(processor, "use_square_size"))
+        setting_unsupported(processor, "use_square_size", "that is not supported");
+    json_object *size = setting(processor, "size");
+    json_object *edge =
+        json_object_is_type(size, json_type_int) ? size : json_member(size, "shortest_edge");
+    bool crops = setting_bool(processor, "do_center_crop");
+    if (!edge)
+        check_size(processor, "size", tiling->tile_size);
+    else if (!crops || json_member(size, "longest_edge"))
+        setting_unsupported(processor, "size", "that does not give every image the tower's size");
+    else
+        tiling->shortest_edge =
+            setting_element(processor, "size", edge, tiling->tile_size, MAX_CANVAS_SIDE);
+    if (edge || (crops && setting_given(processor, "crop_size")))
+        check_size(processor, "crop_size", tiling->tile_size);
+
+    tiling->pad = setting_bool(processor, "do_pad") &&
+                  strncmp(setting_string(processor, "image_processor_type"), padding_type,
+                          strlen(padding_type)) == 0;
+    for (size_t channel = 0; tiling->pad && channel < 3; channel++)
+        tiling->background[channel] =
+            (uint8_t)fmin(fmax(channel_value(processor, "image_mean", channel) * 255, 0), 255);
+}
+
+static int read_pixel_limit(const settings *processor, const char *key, const char *edge) {
+    if (setting(processor, key)) return setting_int(processor, key, 1, INT32_MAX);
+    return setting_element(processor, "size", json_member(setting(processor, "size"), edge), 1,
+                           INT32_MAX);
+}
+
+static void read_whole(const settings *processor, vision_description *vision) {
+    const struct {
+        const char *key;
+        int value;
+    } sizes[] = {{"patch_size", vision->patch_size},
+                 {"temporal_patch_size", vision->frames},
+                 {"merge_size", vision->merge}};
+    for (size_t i = 0; processor->given && i < COUNT_OF(sizes); i++)
+        if (setting_int(processor, sizes[i].key, 1, INT32_MAX) != sizes[i].value)
+            setting_invalid(processor, sizes[i].key, "config.json has %d", sizes[i].value);
+    require_resizing(processor);
+    vision->tiling.min_pixels = read_pixel_limit(processor, "min_pixels", "shortest_edge");
+    vision->tiling.max_pixels = read_pixel_limit(processor, "max_pixels", "longest_edge");
+}
+
 void processor_read(const char *folder, const settings *config, vision_description *vision) {
     felsic_error *error = config->error;
     json_object *outer = NULL, *own = NULL;
@@ -120,13 +176,16 @@ void processor_read(const char *folder, const settings *config, vision_descripti
     settings processor =
         settings_open(given, vision->family->processor_defaults, NULL, where, error);
     tiling_config *tiling = &vision->tiling;
-    tiling->scheme = vision->family->tiling;
     tiling->filter = setting_int(&processor, "resample", FILTER_LANCZOS, FILTER_BICUBIC);
     read_levels(&processor, vision->levels);
     if (tiling->scheme == TILING_ANYRES)
         read_anyres(&processor, config, tiling);
-    else
+    else if (tiling->scheme == TILING_SPLIT)
         read_split(&processor, outer, tiling);
+    else if (tiling->scheme == TILING_CROP)
+        read_crop(&processor, tiling);
+    else
+        read_whole(&processor, vision);
     settings_close(&processor);
     json_object_put(own);
     json_object_put(outer);

@@ -128,6 +128,10 @@ static void scale_proportionally(reading *r) {
         r->rope->frequencies[i] = i < turning ? r->rope->frequencies[i] / factor : 0;
 }
 
+static const char *type_key(const settings *own) {
+    return setting(own, "rope_type") ? "rope_type" : "type";
+}
+
 typedef void scaling(reading *r);
 
 /* NULL for plain RoPE. */
@@ -146,7 +150,7 @@ static scaling *read_scaling(const reading *r) {
         {"llama3", scale_by_wavelength},
         {"proportional", scale_proportionally},
     };
-    const char *key = setting(r->own, "rope_type") ? "rope_type" : "type";
+    const char *key = type_key(r->own);
     const char *name = setting_string(r->own, key);
     json_object *aliases = json_member(r->config->fixed, "longrope_aliases");
     for (size_t i = 0; i < json_list_length(aliases); i++)
@@ -182,8 +186,33 @@ static bool uses_rope(const settings *config) {
     return strcmp(kind, "rope") == 0;
 }
 
-/* rope_scaling wins unless it is empty. */
-static const char *find_parameters(const settings *config) {
+/* Pairs follow time, height and width in turn, until the last two have had their sections. */
+static void read_sections(const reading *r) {
+    static const char key[] = "mrope_section";
+    json_object *list =
+        setting(r->own, key) ? setting(r->own, key) : json_member(r->config->defaults, key);
+    if (json_list_length(list) != ROPE_AXES) {
+        setting_invalid(r->own, key, "it must list %d sizes", ROPE_AXES);
+        return;
+    }
+    if (setting(r->own, "mrope_interleaved") && !setting_bool(r->own, "mrope_interleaved"))
+        setting_unsupported(r->own, "mrope_interleaved", "this family always interleaves them");
+    if (r->rope->growth != ROPE_STEADY)
+        setting_unsupported(r->own, type_key(r->own), "that is not supported with mrope_section");
+    for (int i = 0; i < r->rope->pairs; i++) {
+        int axis = i % ROPE_AXES;
+        if (i / ROPE_AXES <
+            setting_element(r->own, key, one_or_list_item(list, axis), 0, MAX_HEAD_SIZE))
+            r->rope->axes[i] = (uint8_t)axis;
+    }
+}
+
+typedef struct {
+    char text[128];
+} key_path;
+
+/* rope_scaling wins unless it is empty. The result lasts as long as `where`. */
+static settings open_parameters(const settings *config, key_path *where) {
     json_object *old = setting(config, "rope_scaling");
     bool empty =
         json_object_is_type(old, json_type_object) ? json_object_object_length(old) == 0 : !old;
@@ -193,24 +222,45 @@ static const char *find_parameters(const settings *config) {
         setting_invalid(config, key, "it must be an object");
     if (json_member(own, "full_attention") || json_member(own, "sliding_attention"))
         setting_unsupported(config, key, "parameters for each type of layer are not supported");
-    return key;
+    snprintf(where->text, sizeof where->text, "%s%s.", config->where, key);
+    return (settings){.given = own, .where = where->text, .error = config->error};
+}
+
+static double read_theta(const settings *config, const settings *own) {
+    return setting_number(setting(own, "rope_theta") ? own : config, "rope_theta", SMALL, LARGE);
 }
 
 void read_rope(const settings *config, int head_size, rope_shape *rope, int *context) {
     if (!uses_rope(config)) return;
-    const char *key = find_parameters(config);
-    char where[128];
-    snprintf(where, sizeof where, "%s%s.", config->where, key);
-    settings own = {.given = setting(config, key), .where = where, .error = config->error};
+    key_path where;
+    settings own = open_parameters(config, &where);
     reading r = {
         .config = config, .own = &own, .rope = rope, .head_size = head_size, .context = *context};
-    r.theta =
-        setting_number(setting(&own, "rope_theta") ? &own : config, "rope_theta", SMALL, LARGE);
+    r.theta = read_theta(config, &own);
     scaling *apply = read_scaling(&r);
     read_pairs(&r, apply == scale_proportionally);
     rope->amplitude = 1;
     for (int i = 0; i < rope->pairs; i++)
         rope->frequencies[i] = rope_frequency((float)r.theta, i, 2 * rope->pairs);
     if (apply) apply(&r);
+    if (setting_declared(config, "mrope_section")) read_sections(&r);
     *context = max_int(*context, (int)fmin(r.stretched_context, MAX_CONTEXT));
+}
+
+void read_axial_rope(const settings *config, int head_size, rope_shape *rope) {
+    key_path where;
+    settings own = open_parameters(config, &where);
+    const char *type = setting_string(&own, type_key(&own));
+    if (*type && strcmp(type, "default") != 0 && strcmp(type, "axial") != 0)
+        setting_unsupported(&own, type_key(&own), "only axial is supported");
+    if (head_size % 4 != 0)
+        setting_invalid(config, "num_attention_heads",
+                        "a head's size must be a multiple of 4, not %d", head_size);
+    float theta = (float)read_theta(config, &own);
+    rope->pairs = settings_ok(config) ? head_size / 2 : 0;
+    rope->amplitude = 1;
+    for (int i = 0, each = rope->pairs / 2; i < 2 * each; i++) {
+        rope->frequencies[i] = rope_frequency(theta, i % each, rope->pairs);
+        rope->axes[i] = (uint8_t)(i / each);
+    }
 }

@@ -20,6 +20,10 @@ typedef struct {
 } expert_names;
 
 typedef struct {
+    const char *norm, *hidden, *output;
+} projector_names;
+
+typedef struct {
     const char *prefixes[MAX_SPELLINGS]; /* as different versions have saved them */
     const char *embeddings, *positions, *layers, *final_norm;
 
@@ -32,12 +36,16 @@ typedef struct {
     bool transposed;   /* a layer's matrices are saved as [inputs, outputs] */
     bool offset_norms; /* a norm's weights are saved less one */
 
-    const char *projector[2];
+    /* Towers and connectors */
+    const char *class_token, *first_norm;
+    projector_names projector;
+    const char *streams; /* a list of projectors */
+    projector_names stream;
 } tensor_names;
 
 extern const tensor_names LLAMA_NAMES, MIXTRAL_NAMES, QWEN2_MOE_NAMES, QWEN3_NAMES, GEMMA2_NAMES,
     PHI3_NAMES, GPT2_NAMES, GRANITE_MOE_NAMES, GRANITE_HYBRID_NAMES;
-extern const tensor_names SIGLIP_NAMES, IDEFICS3_TOWER_NAMES;
-extern const tensor_names LLAVA_NAMES, IDEFICS3_NAMES;
+extern const tensor_names SIGLIP_NAMES, CLIP_NAMES, QWEN3_TOWER_NAMES, IDEFICS3_TOWER_NAMES;
+extern const tensor_names LLAVA_NAMES, QWEN3_VL_NAMES, IDEFICS3_NAMES;
 
 #endif

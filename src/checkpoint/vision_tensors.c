@@ -33,37 +33,53 @@ static bool walk_tower(const walk *w) {
     const char *prefix = walk_prefix(w, names->prefixes, names->embeddings);
 
     walk fine = walk_finer(w), unused = walk_unused(w);
-    linear_layer convolution = {
-        .parts = {{names->embeddings, tower->width}},
-        .shape = {4, {0, 3, vision->patch_size, vision->patch_size}},
-        .bias = true,
-    };
+    int size = vision->patch_size, width = tower->width;
+    linear_layer convolution = {.parts = {{names->embeddings, width}},
+                                .shape = {4, {0, 3, size, size}},
+                                .bias = !tower->family->unbiased_patches};
+    if (vision->tiling.scheme == TILING_WHOLE)
+        convolution.shape = (tensor_shape){5, {0, 3, vision->frames, size, size}};
     if (vision->pooling_head) count_pooling_head(w, tower);
     return walk_linear(&fine, prefix, convolution, &weights->patches) &&
            walk_table(w, named("%s%s.weight", prefix, names->positions),
-                      (tensor_shape){2, {vision->side * vision->side, tower->width}},
+                      (tensor_shape){2, {vision->class_token + vision->side * vision->side, width}},
                       &weights->positions) &&
+           (!vision->class_token ||
+            walk_table(w, named("%s%s", prefix, names->class_token), (tensor_shape){1, {width}},
+                       &weights->class_token)) &&
+           walk_norm(w, tower, prefix, names->first_norm, width, &weights->first_norm) &&
            walk_layers(w, prefix) &&
-           walk_norm(vision->final_norm ? w : &unused, tower, prefix, names->final_norm,
-                     tower->width, &weights->norm);
+           walk_norm(vision->final_norm ? w : &unused, tower, prefix, names->final_norm, width,
+                     &weights->norm);
+}
+
+static bool walk_projector(const walk *w, const char *prefix, projector_names names,
+                           projector_weights *weights) {
+    const vision_description *vision = &w->model->description.vision;
+    int features = vision->feature_width, hidden = vision->projector_width,
+        width = w->model->description.decoder.width;
+    bool bias = vision->projector_bias;
+    return walk_norm(w, &vision->tower, prefix, names.norm, features, &weights->norm) &&
+           (hidden == 0 || walk_linear(w, prefix, plain_layer(names.hidden, hidden, features, bias),
+                                       &weights->hidden)) &&
+           walk_linear(w, prefix,
+                       plain_layer(names.output, width, hidden ? hidden : features, bias),
+                       &weights->output);
 }
 
 static bool walk_connector(const walk *w) {
     const vision_description *vision = &w->model->description.vision;
     vision_weights *weights = &w->model->vision;
     const tensor_names *names = vision->family->names;
-    const char *prefix = walk_prefix(w, names->prefixes, names->projector[0]);
-    int width = w->model->description.decoder.width;
-    for (int i = 0; i < 1 + vision->two_layer_projector; i++) {
-        int inputs = i == 0 ? vision->feature_width : width;
-        if (!walk_linear(w, prefix,
-                         plain_layer(names->projector[i], width, inputs, vision->projector_bias),
-                         &weights->projector[i]))
+    const char *prefix = walk_prefix(w, names->prefixes, names->projector.output);
+    if (!walk_projector(w, prefix, names->projector, &weights->projectors[0])) return false;
+    for (int i = 0; i < vision->stream_count; i++)
+        if (!walk_projector(w, named("%s%s.%d.", prefix, names->streams, i).text, names->stream,
+                            &weights->projectors[1 + i]))
             return false;
-    }
     return vision->tiling.scheme != TILING_ANYRES ||
-           walk_table(w, named("%simage_newline", prefix), (tensor_shape){1, {width}},
-                      &weights->newline);
+           walk_table(w, named("%simage_newline", prefix),
+                      (tensor_shape){1, {w->model->description.decoder.width}}, &weights->newline);
 }
 
 bool walk_vision(const walk *w) {

@@ -196,7 +196,7 @@ static void run_batch(felsic_engine *self) {
 }
 
 /* The rest of one tile, or as much of it as fits in a step. */
-static void run_tile(const felsic_engine *self, felsic_sequence *sequence) {
+static void run_tile(felsic_engine *self, felsic_sequence *sequence) {
     double start = system_seconds(), limit = step_limit(self);
     for (int steps = 1;; steps++) {
         sequence_encode_step(sequence, &self->vision);

@@ -39,7 +39,7 @@ bool image_feed_needs_tile(const image_feed *self) {
     return self->current != self->end && !self->whole;
 }
 
-bool image_feed_encode_step(image_feed *self, const vision_encoder *vision, felsic_error *error) {
+bool image_feed_encode_step(image_feed *self, vision_encoder *vision, felsic_error *error) {
     const prompt_image *image = self->current;
     if (self->current_tiles == 0 && self->tile_steps == 0 &&
         !vision_begin_image(vision, &image->plan, &self->rows, error))

@@ -23,7 +23,7 @@ void image_feed_open(image_feed *self, const felsic_prompt *prompt, int position
 void image_feed_close(image_feed *self);
 
 bool image_feed_needs_tile(const image_feed *self);
-bool image_feed_encode_step(image_feed *self, const vision_encoder *vision, felsic_error *error);
+bool image_feed_encode_step(image_feed *self, vision_encoder *vision, felsic_error *error);
 
 /* Where prefill must pause for the next image to be encoded. */
 int image_feed_ready_until(const image_feed *self);

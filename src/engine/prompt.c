@@ -50,7 +50,7 @@ static bool append_image(const vision_description *vision, const felsic_tokenize
     if (!tiling_make_plan(&vision->tiling, pixels->width, pixels->height, &image->plan, error))
         return false;
     image->start = (int)token_count(ids);
-    if (vision->tiling.scheme == TILING_ANYRES)
+    if (vision->tiling.scheme != TILING_SPLIT)
         append_tokens(ids, vision->image_token, image->plan.row_count);
     else if (!append_marked_tiles(tokenizer, &image->plan, vision->image_token, ids, error))
         return false;
@@ -103,10 +103,29 @@ static bool index_rows(felsic_prompt *self, felsic_error *error) {
     return true;
 }
 
+/* A whole image's rows lie on its grid, and the text goes on from the end of its longer side. */
+static bool place_rows(felsic_prompt *self, felsic_error *error) {
+    if (self->model->description.vision.tiling.scheme != TILING_WHOLE) return true;
+    self->places = allocate(self->length, sizeof *self->places, WHAT, error);
+    if (!self->places) return false;
+    const prompt_image *image = self->images;
+    for (int i = 0, next = 0; i < self->length; i++) {
+        int row = self->image_rows[i], across = row < 0 ? 1 : image->plan.grid_columns;
+        self->places[i] = row < 0 ? (rope_place){{next, next, next}}
+                                  : (rope_place){{next, next + row / across, next + row % across}};
+        if (row < 0)
+            next++;
+        else if (i + 1 == image->end)
+            next += max_int(image++->plan.grid_rows, across);
+        self->shift = next - self->length;
+    }
+    return true;
+}
+
 static bool cut_image(const tiling_config *tiling, const felsic_image *pixels, thread_pool *pool,
                       prompt_image *image, felsic_error *error) {
     const tiling_plan *plan = &image->plan;
-    size_t bytes = (size_t)plan->tile_count * tiling->tile_size * tiling->tile_size * 3;
+    size_t bytes = plan->tile_count * tiling_tile_bytes(tiling, plan);
     image->tiles = allocate(bytes, 1, "an image's tiles", error);
     if (!image->tiles || !tiling_cut(tiling, plan, pixels, pool, image->tiles, error)) return false;
     struct sha256_ctx hash;
@@ -137,7 +156,7 @@ felsic_prompt *prompt_create(const checkpoint *model, const felsic_tokenizer *to
     self->images = allocate(image_count, sizeof *self->images, WHAT, error);
     self->image_count = image_count;
     if (self->images && expand_images(self, tokenizer, ids, count, images, error) &&
-        index_rows(self, error) && cut_images(self, images, error))
+        index_rows(self, error) && place_rows(self, error) && cut_images(self, images, error))
         return self;
     prompt_free(self);
     return NULL;
@@ -148,6 +167,7 @@ void prompt_free(felsic_prompt *self) {
     for (int i = 0; self->images && i < self->image_count; i++) free(self->images[i].tiles);
     free(self->images);
     free(self->image_rows);
+    free(self->places);
     free(self->tokens);
     free(self);
 }

@@ -21,7 +21,9 @@ typedef struct {
 typedef struct felsic_prompt {
     const checkpoint *model;
     int32_t *tokens;
-    int *image_rows; /* for each position, its row of its image, or -1 */
+    int *image_rows;    /* for each position, its row of its image, or -1 */
+    rope_place *places; /* for each position; NULL if each lies at its own number */
+    int shift;          /* how far the positions after the prompt lie from their numbers */
     int length;
     prompt_image *images;
     int image_count;

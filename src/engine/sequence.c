@@ -189,14 +189,19 @@ void sequence_set_off(felsic_sequence *self) {
     publish(self);
 }
 
-void sequence_encode_step(felsic_sequence *self, const vision_encoder *vision) {
+void sequence_encode_step(felsic_sequence *self, vision_encoder *vision) {
     if (!image_feed_encode_step(&self->images, vision, &self->error))
         stop_running(self, FELSIC_FAILED);
     publish(self);
 }
 
 span sequence_plan(felsic_sequence *self, int room) {
-    span rows = {.cache = &self->cache, .position = self->position, .length = self->read_as};
+    span rows = {.cache = &self->cache,
+                 .position = self->position,
+                 .shift = self->prompt->shift,
+                 .length = self->read_as};
+    if (self->prompt->places && self->position < self->prompt->length)
+        rows.places = self->prompt->places + self->position;
     if (sequence_decoding(self)) {
         int most = self->request.no_speculation ? 1 : min_int(room, self->limit - self->length);
         most = min_int(most, reread_length(self) - self->position);

@@ -65,7 +65,7 @@ bool sequence_waits_for(const felsic_sequence *self, const felsic_sequence *othe
 /* Ends the wait, with whatever the caches have gained. */
 void sequence_set_off(felsic_sequence *self);
 
-void sequence_encode_step(felsic_sequence *self, const vision_encoder *vision);
+void sequence_encode_step(felsic_sequence *self, vision_encoder *vision);
 
 /* Its next rows, at most `room`, with the cache grown to take them. No rows if it failed. */
 span sequence_plan(felsic_sequence *self, int room);

@@ -11,6 +11,8 @@
 
 /* Idefics3's processor holds its first resize to this, whatever the config says. */
 enum { SPLIT_MAX_EDGE = 4096 };
+/* Qwen's processor refuses an image that is longer than this. */
+enum { WHOLE_MAX_ASPECT = 200 };
 
 typedef struct {
     int width, height;
@@ -87,13 +89,46 @@ static int64_t plan_split(const tiling_config *config, extent image, tiling_plan
     return tiles * config->tile_side * config->tile_side;
 }
 
+/* Whole squares: the nearest count on each side, or as near as the limits on pixels allow. */
+static bool plan_whole(const tiling_config *config, extent image, tiling_plan *plan,
+                       felsic_error *error) {
+    double width = image.width, height = image.height, unit = config->tile_size;
+    if (fmax(width, height) / fmin(width, height) > WHOLE_MAX_ASPECT)
+        return failure(error, FELSIC_UNSUPPORTED,
+                       "an image of %dx%d is too narrow: this model takes sides of up to %d to 1",
+                       image.width, image.height, WHOLE_MAX_ASPECT);
+    double rows = nearbyint(height / unit), columns = nearbyint(width / unit),
+           pixels = rows * columns * unit * unit;
+    if (pixels > config->max_pixels) {
+        double shrink = sqrt(height * width / config->max_pixels);
+        rows = fmax(1, floor(height / shrink / unit));
+        columns = fmax(1, floor(width / shrink / unit));
+    } else if (pixels < config->min_pixels) {
+        double grow = sqrt(config->min_pixels / (height * width));
+        rows = ceil(height * grow / unit);
+        columns = ceil(width * grow / unit);
+    }
+    if (!image_check_size((int64_t)(columns * unit), (int64_t)(rows * unit), error)) return false;
+    *plan = (tiling_plan){.grid_rows = (int)rows,
+                          .grid_columns = (int)columns,
+                          .tile_count = 1,
+                          .row_count = (int)(rows * columns)};
+    return true;
+}
+
+int tiling_tile_rows(const tiling_config *config) {
+    return config->tile_side * config->tile_side + config->class_row;
+}
+
 bool tiling_make_plan(const tiling_config *config, int width, int height, tiling_plan *plan,
                       felsic_error *error) {
     *plan = (tiling_plan){0};
     if (!image_check_size(width, height, error)) return false;
     extent image = {width, height};
-    int64_t rows = config->scheme == TILING_ANYRES ? plan_anyres(config, image, plan)
-                                                   : plan_split(config, image, plan);
+    if (config->scheme == TILING_WHOLE) return plan_whole(config, image, plan, error);
+    int64_t rows = config->scheme == TILING_ANYRES  ? plan_anyres(config, image, plan)
+                   : config->scheme == TILING_SPLIT ? plan_split(config, image, plan)
+                                                    : tiling_tile_rows(config);
     int64_t tiles = (int64_t)plan->grid_rows * plan->grid_columns + 1;
     if (rows > INT_MAX || tiles > INT_MAX / config->tile_side / config->tile_side)
         return failure(error, FELSIC_TOO_LARGE, "an image of %dx%d would take %lld tiles", width,
@@ -105,6 +140,14 @@ bool tiling_make_plan(const tiling_config *config, int width, int height, tiling
 
 static size_t tile_bytes(const tiling_config *config) {
     return (size_t)config->tile_size * config->tile_size * 3;
+}
+
+static size_t grid_bytes(const tiling_config *config, const tiling_plan *plan) {
+    return tile_bytes(config) * plan->grid_rows * plan->grid_columns;
+}
+
+size_t tiling_tile_bytes(const tiling_config *config, const tiling_plan *plan) {
+    return config->scheme == TILING_WHOLE ? grid_bytes(config, plan) : tile_bytes(config);
 }
 
 static extent grid_canvas(const tiling_config *config, const tiling_plan *plan) {
@@ -129,7 +172,7 @@ static void cut_grid(const tiling_config *config, const tiling_plan *plan,
     int size = config->tile_size;
     extent canvas = grid_canvas(config, plan);
     int left = (canvas.width - image->width) / 2, top = (canvas.height - image->height) / 2;
-    memset(tiles, 0, (plan->tile_count - 1) * tile_bytes(config));
+    memset(tiles, 0, grid_bytes(config, plan));
     for (int y = top; y < top + image->height; y++) {
         for (int x = left, count; x < left + image->width; x += count) {
             count = min_int(size - x % size, left + image->width - x);
@@ -148,12 +191,59 @@ static bool cut_overview(const tiling_config *config, const felsic_image *image,
     return image_resize(image, config->filter, pool, &overview, error);
 }
 
+/* Copies as much of the middle of one image as fits into the middle of another. */
+static void copy_centred(const felsic_image *from, const felsic_image *to) {
+    int width = min_int(from->width, to->width), height = min_int(from->height, to->height);
+    for (int y = 0; y < height; y++)
+        memcpy(image_pixel(to, (to->width - width) / 2, (to->height - height) / 2 + y),
+               image_pixel(from, (from->width - width) / 2, (from->height - height) / 2 + y),
+               (size_t)width * 3);
+}
+
+/* Replaces `*image` by a square one, which `*owned` then holds. */
+static bool pad_to_square(const tiling_config *config, felsic_image *image, felsic_image *owned,
+                          felsic_error *error) {
+    int side = max_int(image->width, image->height);
+    if (!image_allocate(owned, side, side, 3, error)) return false;
+    for (size_t i = 0; i < (size_t)side * side; i++)
+        memcpy(owned->pixels + i * 3, config->background, 3);
+    copy_centred(image, owned);
+    *image = *owned;
+    return true;
+}
+
+static extent with_short_side(const felsic_image *image, int length) {
+    double short_side = min_int(image->width, image->height),
+           long_side = max_int(image->width, image->height);
+    int other = (int)fmin(length * long_side / short_side, INT_MAX);
+    return image->width <= image->height ? (extent){length, other} : (extent){other, length};
+}
+
+static bool cut_middle(const tiling_config *config, felsic_image image, thread_pool *pool,
+                       uint8_t *pixels, felsic_error *error) {
+    felsic_image owned = {0}, tile = {.width = config->tile_size, .height = config->tile_size};
+    tile.pixels = pixels;
+    bool ok = !config->pad || pad_to_square(config, &image, &owned, error);
+    extent size = config->shortest_edge ? with_short_side(&image, config->shortest_edge)
+                                        : (extent){tile.width, tile.height};
+    ok = ok && rescale(config, size, pool, &image, &owned, error);
+    if (ok)
+        copy_centred(&image, &tile);
+    else
+        error_prefix(error, "the image, padded and resized for this model");
+    image_release(&owned);
+    return ok;
+}
+
 bool tiling_cut(const tiling_config *config, const tiling_plan *plan, const felsic_image *image,
                 thread_pool *pool, uint8_t *tiles, felsic_error *error) {
+    if (config->scheme == TILING_CROP) return cut_middle(config, *image, pool, tiles, error);
     felsic_image scaled = *image, owned = {0};
     extent size = {image->width, image->height}, canvas = grid_canvas(config, plan);
-    bool has_grid = plan->tile_count > 1, ok;
-    if (config->scheme == TILING_ANYRES) {
+    bool has_grid = plan->grid_rows > 0, ok;
+    if (config->scheme == TILING_WHOLE) {
+        ok = rescale(config, canvas, pool, &scaled, &owned, error);
+    } else if (config->scheme == TILING_ANYRES) {
         ok = cut_overview(config, image, pool, tiles, error) &&
              rescale(config, fit_canvas(size, canvas), pool, &scaled, &owned, error);
         tiles += tile_bytes(config);
@@ -171,7 +261,7 @@ bool tiling_cut(const tiling_config *config, const tiling_plan *plan, const fels
 
 int tiling_row(const tiling_config *config, const tiling_plan *plan, int tile, int index) {
     int side = config->tile_side;
-    if (config->scheme == TILING_SPLIT || tile == 0) return tile * side * side + index;
+    if (config->scheme != TILING_ANYRES || tile == 0) return tile * side * side + index;
     int row = (tile - 1) / plan->grid_columns * side + index / side - plan->trim_rows;
     int column = (tile - 1) % plan->grid_columns * side + index % side - plan->trim_columns;
     int rows = plan->grid_rows * side - 2 * plan->trim_rows;

@@ -7,6 +7,9 @@
 typedef enum {
     TILING_ANYRES, /* an overview, then a grid that is woven, unpadded and given newline rows */
     TILING_SPLIT,  /* a grid tile after tile, then an overview */
+    TILING_CROP,   /* one tile, cut from the middle */
+    TILING_WHOLE,  /* the whole image goes through the tower at once, as a grid of squares that each
+                      yield a row */
 } tiling_scheme;
 
 enum { MAX_PINPOINTS = 128 };
@@ -24,11 +27,18 @@ typedef struct {
     /* TILING_SPLIT */
     int longest_edge; /* the image is first resized to this; 0 for no resize */
     bool split;
+    /* TILING_CROP */
+    int shortest_edge; /* the image is first resized to this; 0 to squeeze it into the tile */
+    bool pad;          /* before that it is made square with `background` */
+    uint8_t background[3];
+    bool class_row; /* the tile yields one more row, ahead of its patches' */
+    /* TILING_WHOLE, where tile_size is a square's */
+    int min_pixels, max_pixels;
 } tiling_config;
 
 typedef struct {
     int grid_rows, grid_columns; /* both 0 when there is only the overview */
-    int tile_count;              /* with the overview */
+    int tile_count;              /* with the overview; 1 for a whole image */
     int row_count;               /* image rows in the prompt, with newline rows */
     int trim_rows, trim_columns; /* what unpadding drops from each edge of the woven grid */
 } tiling_plan;
@@ -36,7 +46,11 @@ typedef struct {
 bool tiling_make_plan(const tiling_config *config, int width, int height, tiling_plan *plan,
                       felsic_error *error);
 
-/* Fills `tiles`, [tile_count, tile_size, tile_size, 3], in the reference's order. */
+/* Of each tile, unless it is a whole image. */
+int tiling_tile_rows(const tiling_config *config);
+size_t tiling_tile_bytes(const tiling_config *config, const tiling_plan *plan);
+
+/* Fills `tiles` with squares of [tile_size, tile_size, 3], in the reference's order. */
 bool tiling_cut(const tiling_config *config, const tiling_plan *plan, const felsic_image *image,
                 thread_pool *pool, uint8_t *tiles, felsic_error *error);
 

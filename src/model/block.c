@@ -1,5 +1,14 @@
 #include "model/block.h"
 
+void linear_in_steps(device *on, tensor input, const norm_weights *norm,
+                     const linear_weights *weights, epilogue how, tensor output) {
+    for (int first = 0; first < input.rows; first += STEP_ROWS) {
+        int count = min_int(STEP_ROWS, input.rows - first);
+        ops_linear(on, tensor_rows(input, first, count), norm, weights, how,
+                   tensor_rows(output, first, count));
+    }
+}
+
 bool stack_allocate(stack_state *stack, device *on, const stack_description *description, int rows,
                     felsic_error *error) {
     const attention_shape *shape = &description->attention;
@@ -51,8 +60,8 @@ void block_attend(const stack_state *stack, const block_weights *weights, int la
         .angles = stack->angles,
         .outputs_only = outputs_only,
     };
-    ops_linear(stack->device, x, &weights->attention_norm, &weights->qkv, (epilogue){.scale = 1},
-               stack->qkv);
+    linear_in_steps(stack->device, x, &weights->attention_norm, &weights->qkv,
+                    (epilogue){.scale = 1}, stack->qkv);
     ops_attention(stack->device, &attention, stack->mixed);
 }
 
@@ -61,12 +70,12 @@ static void add_result(const stack_state *stack, tensor input, const linear_weig
                        const norm_weights *norm, tensor x) {
     float scale = stack->description->residual_multiplier;
     if (!stack->description->result_norms) {
-        ops_linear(stack->device, input, NULL, weights,
-                   (epilogue){.residual = true, .scale = scale}, x);
+        linear_in_steps(stack->device, input, NULL, weights,
+                        (epilogue){.residual = true, .scale = scale}, x);
         return;
     }
     tensor branch = tensor_rows(stack->branch, 0, x.rows);
-    ops_linear(stack->device, input, NULL, weights, (epilogue){.scale = 1}, branch);
+    linear_in_steps(stack->device, input, NULL, weights, (epilogue){.scale = 1}, branch);
     ops_normalize(stack->device, branch, norm, branch);
     ops_move_rows(stack->device, branch, (row_moves){.count = x.rows, .scale = scale, .add = true},
                   x);
@@ -77,15 +86,15 @@ static tensor expand(const stack_state *stack, const block_weights *weights, ten
                      tensor room) {
     const stack_description *shape = stack->description;
     epilogue activate = {.activation = shape->activation, .gated = shape->gated, .scale = 1};
-    ops_linear(stack->device, x, &weights->mlp_norm, &weights->up, activate, room);
+    linear_in_steps(stack->device, x, &weights->mlp_norm, &weights->up, activate, room);
     return tensor_rows(room, 0, x.rows);
 }
 
 static void add_experts(const stack_state *stack, const block_weights *weights, tensor x) {
     const stack_description *shape = stack->description;
     if (shape->experts.shared_width > 0)
-        ops_linear(stack->device, expand(stack, weights, x, stack->shared), NULL, &weights->down,
-                   (epilogue){.scale = 1}, stack->branch);
+        linear_in_steps(stack->device, expand(stack, weights, x, stack->shared), NULL,
+                        &weights->down, (epilogue){.scale = 1}, stack->branch);
     experts_input input = {
         .weights = &weights->experts,
         .norm = &weights->mlp_norm,

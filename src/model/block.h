@@ -4,6 +4,12 @@
 
 #include "checkpoint/checkpoint.h"
 
+enum { STEP_ROWS = 1024 };
+
+/* ops_linear over any number of rows, on a device that takes STEP_ROWS. */
+void linear_in_steps(device *on, tensor input, const norm_weights *norm,
+                     const linear_weights *weights, epilogue how, tensor output);
+
 typedef struct {
     device *device;
     const stack_description *description;

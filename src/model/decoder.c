@@ -1,37 +1,73 @@
 #include "model/decoder.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { LOGIT_ROWS = 96 };
 
 bool decoder_allocate(decoder *self, const checkpoint *model, device *on, felsic_error *error) {
+    static const char what[] = "the decoder";
     const model_description *description = &model->description;
     int rows = model->options.batch_rows;
     *self = (decoder){.model = model};
     return stack_allocate(&self->stack, on, &description->decoder, rows, error) &&
            tensor_allocate(&self->outputs, rows, description->decoder.width, error) &&
            tensor_allocate(&self->logits, LOGIT_ROWS, description->vocab_size, error) &&
-           (self->row_numbers = allocate(rows, sizeof(int), "the decoder", error));
+           tensor_allocate(&self->streams, rows,
+                           description->vision.stream_count * description->decoder.width, error) &&
+           (self->is_image = allocate(rows, sizeof(bool), what, error)) &&
+           (self->row_numbers = allocate(rows, sizeof(int32_t), what, error)) &&
+           (self->stream_sources = allocate(rows, sizeof(int), what, error)) &&
+           (self->stream_targets = allocate(rows, sizeof(int), what, error));
 }
 
 void decoder_free(decoder *self) {
     stack_free(&self->stack);
     tensor_free(&self->outputs);
     tensor_free(&self->logits);
+    tensor_free(&self->streams);
+    free(self->is_image);
     free(self->row_numbers);
+    free(self->stream_sources);
+    free(self->stream_targets);
 }
 
 void decoder_input_tokens(const decoder *self, int first, const int32_t *ids, int count) {
+    memset(self->is_image + first, false, count);
     ops_embed(self->stack.device, &self->model->decoder.embeddings, ids,
               self->model->description.embedding_multiplier,
               tensor_rows(self->stack.residual, first, count));
 }
 
 void decoder_input_image(const decoder *self, int first, tensor image_rows) {
-    row_moves moves = {.count = image_rows.rows,
-                       .scale = self->model->description.embedding_multiplier};
-    ops_move_rows(self->stack.device, image_rows, moves,
-                  tensor_rows(self->stack.residual, first, image_rows.rows));
+    int count = image_rows.rows, width = self->stack.residual.width;
+    memset(self->is_image + first, true, count);
+    row_moves input = {
+        .count = count, .width = width, .scale = self->model->description.embedding_multiplier};
+    ops_move_rows(self->stack.device, image_rows, input,
+                  tensor_rows(self->stack.residual, first, count));
+    if (self->streams.width == 0) return;
+    row_moves streams = {
+        .count = count, .from_column = width, .width = self->streams.width, .scale = 1};
+    ops_move_rows(self->stack.device, image_rows, streams,
+                  tensor_rows(self->streams, first, count));
+}
+
+/* Row i of `x` is the batch's row `numbers[i]`, or without those its row i. */
+static void add_stream(const decoder *self, int stream, const int32_t *numbers, tensor x) {
+    row_moves moves = {.from = self->stream_sources,
+                       .to = self->stream_targets,
+                       .from_column = stream * x.width,
+                       .width = x.width,
+                       .scale = 1,
+                       .add = true};
+    for (int i = 0; i < x.rows; i++) {
+        int row = numbers ? numbers[i] : i;
+        if (!self->is_image[row]) continue;
+        self->stream_sources[moves.count] = row;
+        self->stream_targets[moves.count++] = i;
+    }
+    ops_move_rows(self->stack.device, self->streams, moves, x);
 }
 
 static void add_positions(const decoder *self, ragged_batch batch) {
@@ -85,6 +121,8 @@ void decoder_forward(const decoder *self, ragged_batch batch, float *logits) {
         block_attend(stack, weights, layer, batch, last);
         if (last) x = gather_outputs(self, batch);
         block_update(stack, weights, layer, x);
+        if (layer < self->model->description.vision.stream_count)
+            add_stream(self, layer, last ? self->row_numbers : NULL, x);
     }
     project_logits(self, x, logits);
 }

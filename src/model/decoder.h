@@ -7,9 +7,13 @@
 typedef struct {
     const checkpoint *model;
     stack_state stack;
-    tensor outputs;       /* [rows, width]: the residual of the rows that need logits */
-    tensor logits;        /* [a few rows, vocab] */
-    int32_t *row_numbers; /* [rows] */
+    tensor outputs; /* [rows, width]: the residual of the rows that need logits */
+    tensor logits;  /* [a few rows, vocab] */
+    tensor streams; /* [rows, stream_count * width]: what is added to images' rows on the way */
+    /* One for each row */
+    bool *is_image;
+    int32_t *row_numbers;
+    int *stream_sources, *stream_targets;
 } decoder;
 
 /* Takes batches of up to the model's batch_rows. Needs decoder_free even after a failure. */

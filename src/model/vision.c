@@ -2,117 +2,128 @@
 
 #include <stdlib.h>
 
-static const char WHAT[] = "the vision tower";
-
-static int patch_inputs(const vision_description *description) {
-    return 3 * description->patch_size * description->patch_size;
-}
-
 int vision_most_rows(const vision_description *description) {
-    return description->side * description->side;
+    int patches = description->side * description->side + description->class_token;
+    return description->tiling.scheme == TILING_WHOLE ? STEP_ROWS : min_int(patches, STEP_ROWS);
 }
 
 int vision_widest_input(const vision_description *description) {
     return max_int(stack_widest_input(&description->tower),
-                   max_int(description->feature_width, patch_inputs(description)));
+                   max_int(description->feature_width, tower_patch_inputs(description)));
+}
+
+static const vision_description *described(const vision_encoder *self) {
+    return &self->model->description.vision;
+}
+
+/* For tiles with that grid of patches, which yield that many rows. */
+static bool take_memory(vision_encoder *self, int grid_rows, int grid_columns, int rows,
+                        felsic_error *error) {
+    const vision_description *vision = described(self);
+    self->kept = allocate(rows, sizeof(int[3]), "the vision connector", error);
+    if (!self->kept) return false;
+    self->destinations = self->kept + rows;
+    self->sources = self->destinations + rows;
+    return tower_allocate(&self->tower, self->model, self->device, grid_rows, grid_columns,
+                          error) &&
+           tensor_allocate(&self->features, rows, vision->feature_width, error) &&
+           tensor_allocate(&self->hidden, rows, vision->projector_width, error) &&
+           tensor_allocate(&self->projected, rows, self->model->description.decoder.width, error);
 }
 
 bool vision_allocate(vision_encoder *self, const checkpoint *model, device *on,
                      felsic_error *error) {
     const vision_description *vision = &model->description.vision;
-    int patches = vision_most_rows(vision),
-        rows = vision->tiling.tile_side * vision->tiling.tile_side;
-    int width = model->description.decoder.width;
-    *self = (vision_encoder){.model = model};
-    self->patch_numbers = allocate(patches, sizeof(int32_t), WHAT, error);
-    self->kept = allocate(rows, sizeof(int[3]), WHAT, error);
-    if (!self->patch_numbers || !self->kept) return false;
-    self->destinations = self->kept + rows;
-    self->sources = self->destinations + rows;
-    for (int i = 0; i < patches; i++) self->patch_numbers[i] = i;
-    return stack_allocate(&self->stack, on, &vision->tower, patches, error) &&
-           kv_cache_reserve(&self->cache, &vision->tower.attention, 0, patches, error) &&
-           tensor_allocate(&self->patches, patches, patch_inputs(vision), error) &&
-           tensor_allocate(&self->features, rows, vision->feature_width, error) &&
-           tensor_allocate(&self->projected[0], rows, width, error) &&
-           tensor_allocate(&self->projected[1], rows, width, error);
+    *self = (vision_encoder){.model = model, .device = on};
+    return vision->tiling.scheme == TILING_WHOLE ||
+           take_memory(self, vision->side, vision->side, tiling_tile_rows(&vision->tiling), error);
 }
 
 void vision_free(vision_encoder *self) {
-    stack_free(&self->stack);
-    kv_cache_free(&self->cache);
-    tensor_free(&self->patches);
+    tower_free(&self->tower);
     tensor_free(&self->features);
-    tensor_free(&self->projected[0]);
-    tensor_free(&self->projected[1]);
-    free(self->patch_numbers);
+    tensor_free(&self->hidden);
+    tensor_free(&self->projected);
     free(self->kept);
+    self->kept = NULL;
+}
+
+/* Which of the tower's rows is one corner of the square behind a tile's row. */
+static int source_row(const vision_description *vision, int index, int corner) {
+    int merge = vision->merge, side = vision->tiling.tile_side;
+    if (vision->tiling.scheme == TILING_WHOLE) return index * merge * merge + corner;
+    int y = index / side * merge + corner / merge, x = index % side * merge + corner % merge;
+    return y * vision->side + x + (vision->class_token && !vision->tiling.class_row);
 }
 
 /* Copies the residual into one feature layer's columns, a square of patches to each row. */
 static void collect_features(const vision_encoder *self, int feature_layer, int count) {
-    const vision_description *vision = &self->model->description.vision;
-    int merge = vision->merge, side = vision->tiling.tile_side;
-    for (int corner = 0; corner < merge * merge; corner++) {
-        for (int i = 0; i < count; i++) {
-            int y = self->kept[i] / side * merge + corner / merge;
-            int x = self->kept[i] % side * merge + corner % merge;
-            self->sources[i] = y * vision->side + x;
-        }
-        int column = (feature_layer * merge * merge + corner) * vision->tower.width;
+    const vision_description *vision = described(self);
+    int corners = vision->merge * vision->merge;
+    for (int corner = 0; corner < corners; corner++) {
+        for (int i = 0; i < count; i++)
+            self->sources[i] = source_row(vision, self->kept[i], corner);
+        int column = (feature_layer * corners + corner) * vision->tower.width;
         row_moves moves = {.from = self->sources, .count = count, .column = column, .scale = 1};
-        ops_move_rows(self->stack.device, self->stack.residual, moves, self->features);
+        ops_move_rows(self->device, self->tower.stack.residual, moves, self->features);
     }
+}
+
+/* Turns the features into one stream's columns of the image's rows. */
+static void project(const vision_encoder *self, int stream, int count, tensor image_rows) {
+    const vision_description *vision = described(self);
+    const projector_weights *weights = &self->model->vision.projectors[stream];
+    const norm_weights *norm = weights->norm.weight ? &weights->norm : NULL;
+    tensor x = tensor_rows(self->features, 0, count);
+    if (vision->projector_width > 0) {
+        epilogue activate = {.activation = vision->projector_activation, .scale = 1};
+        linear_in_steps(self->device, x, norm, &weights->hidden, activate, self->hidden);
+        x = tensor_rows(self->hidden, 0, count);
+    }
+    linear_in_steps(self->device, x, NULL, &weights->output, (epilogue){.scale = 1},
+                    self->projected);
+    row_moves moves = {.to = self->destinations,
+                       .count = count,
+                       .column = stream * self->projected.width,
+                       .scale = 1};
+    ops_move_rows(self->device, self->projected, moves, image_rows);
 }
 
 int vision_tile_steps(const vision_encoder *self) {
-    return self->model->description.vision.tower.layer_count + 1;
+    return described(self)->tower.layer_count + 1;
 }
 
-static void embed_patches(const vision_encoder *self, const uint8_t *tile) {
-    const vision_description *vision = &self->model->description.vision;
-    const vision_weights *weights = &self->model->vision;
-    device *on = self->stack.device;
-    ops_patches(on, tile, vision->tiling.tile_size, vision->patch_size, vision->levels,
-                self->patches);
-    ops_embed(on, &weights->positions, self->patch_numbers, 1, self->stack.residual);
-    ops_linear(on, self->patches, NULL, &weights->patches, (epilogue){.residual = true, .scale = 1},
-               self->stack.residual);
-}
-
-void vision_tower_step(const vision_encoder *self, const uint8_t *tile, int step, int count) {
-    const vision_description *vision = &self->model->description.vision;
-    const vision_weights *weights = &self->model->vision;
-    tensor x = self->stack.residual;
-    span whole_tile = {.cache = &self->cache, .rows = x.rows};
-    ragged_batch batch = {&whole_tile, 1, x.rows};
-
-    if (step == 0) {
-        embed_patches(self, tile);
-    } else {
-        block_attend(&self->stack, &weights->blocks[step - 1], step - 1, batch, false);
-        block_update(&self->stack, &weights->blocks[step - 1], step - 1, x);
-    }
+void vision_collect(const vision_encoder *self, int step, int count) {
+    const vision_description *vision = described(self);
+    tensor x = self->tower.stack.residual;
     if (vision->final_norm && step == vision_tile_steps(self) - 1)
-        ops_normalize(self->stack.device, x, &weights->norm, x);
+        ops_normalize(self->device, x, &self->model->vision.norm, x);
     for (int i = 0; i < vision->feature_layer_count; i++)
         if (vision->feature_layers[i] == step) collect_features(self, i, count);
 }
 
-bool vision_begin_image(const vision_encoder *self, const tiling_plan *plan, tensor *image_rows,
+bool vision_begin_image(vision_encoder *self, const tiling_plan *plan, tensor *image_rows,
                         felsic_error *error) {
+    const vision_description *vision = described(self);
+    if (vision->tiling.scheme == TILING_WHOLE) {
+        vision_free(self);
+        if (!take_memory(self, plan->grid_rows * vision->merge, plan->grid_columns * vision->merge,
+                         plan->row_count, error))
+            return false;
+    }
     const stored_matrix *newline = &self->model->vision.newline;
-    if (!tensor_allocate(image_rows, plan->row_count, self->projected[0].width, error))
+    if (!tensor_allocate(image_rows, plan->row_count,
+                         (1 + vision->stream_count) * self->projected.width, error))
         return false;
     /* Tiles overwrite all but the newline rows. */
     for (int row = 0; newline->data && row < plan->row_count; row++)
-        ops_embed(self->stack.device, newline, &(int32_t){0}, 1, tensor_rows(*image_rows, row, 1));
+        ops_embed(self->device, newline, &(int32_t){0}, 1, tensor_rows(*image_rows, row, 1));
     return true;
 }
 
-void vision_encode_step(const vision_encoder *self, const tiling_plan *plan, const uint8_t *tiles,
+void vision_encode_step(vision_encoder *self, const tiling_plan *plan, const uint8_t *tiles,
                         int tile, int step, tensor image_rows) {
-    const vision_description *vision = &self->model->description.vision;
+    const vision_description *vision = described(self);
     int count = 0;
     for (int index = 0; index < self->features.rows; index++) {
         self->kept[count] = index;
@@ -121,18 +132,14 @@ void vision_encode_step(const vision_encoder *self, const tiling_plan *plan, con
     }
     if (count == 0) return;
 
-    size_t tile_bytes = (size_t)3 * vision->tiling.tile_size * vision->tiling.tile_size;
-    vision_tower_step(self, tiles + tile * tile_bytes, step, count);
-    if (step < vision_tile_steps(self) - 1) return;
-
-    tensor x = tensor_rows(self->features, 0, count);
-    for (int i = 0; i < 1 + vision->two_layer_projector; i++) {
-        epilogue how = {.activation = i == 0 ? vision->projector_activation : ACTIVATION_NONE,
-                        .scale = 1};
-        ops_linear(self->stack.device, x, NULL, &self->model->vision.projector[i], how,
-                   self->projected[i]);
-        x = tensor_rows(self->projected[i], 0, count);
+    tower_step(&self->tower, tiles + tile * tiling_tile_bytes(&vision->tiling, plan), step);
+    for (int i = 0; i < vision->stream_count; i++) {
+        if (vision->stream_layers[i] != step) continue;
+        collect_features(self, 0, count);
+        project(self, 1 + i, count, image_rows);
     }
-    row_moves moves = {.to = self->destinations, .count = count, .scale = 1};
-    ops_move_rows(self->stack.device, x, moves, image_rows);
+    vision_collect(self, step, count);
+    if (step < vision_tile_steps(self) - 1) return;
+    project(self, 0, count, image_rows);
+    if (vision->tiling.scheme == TILING_WHOLE) vision_free(self);
 }

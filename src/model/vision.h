@@ -2,16 +2,16 @@
 #ifndef FELSIC_MODEL_VISION_H
 #define FELSIC_MODEL_VISION_H
 
-#include "model/block.h"
+#include "model/tower.h"
 
+/* With TILING_WHOLE, its memory is taken for each image and given back after. */
 typedef struct {
     const checkpoint *model;
-    stack_state stack;
-    kv_cache cache;      /* of one layer: each reuses it */
-    tensor patches;      /* [side^2, 3 * patch_size^2] */
-    tensor features;     /* [tile_side^2, feature_width] */
-    tensor projected[2]; /* [tile_side^2, decoder width] */
-    int32_t *patch_numbers;
+    device *device;
+    vision_tower tower;
+    tensor features;  /* [a tile's rows, feature_width] */
+    tensor hidden;    /* [a tile's rows, projector_width] */
+    tensor projected; /* [a tile's rows, decoder width] */
     int *kept, *destinations, *sources;
 } vision_encoder;
 
@@ -28,15 +28,16 @@ void vision_free(vision_encoder *self);
  * The encoder holds one tile at a time. */
 int vision_tile_steps(const vision_encoder *self);
 
-/* After the last step, `self->features` has the projector's input for the first `count` of the
- * tile's rows that `self->kept` lists. */
-void vision_tower_step(const vision_encoder *self, const uint8_t *tile, int step, int count);
+/* Follows each of the tower's steps. After the last, `self->features` has the projector's input for
+ * the first `count` of the tile's rows that `self->kept` lists. */
+void vision_collect(const vision_encoder *self, int step, int count);
 
-/* Allocates an image's rows, [row_count, decoder width], for vision_encode_step to fill. */
-bool vision_begin_image(const vision_encoder *self, const tiling_plan *plan, tensor *image_rows,
+/* Allocates an image's rows, for vision_encode_step to fill. A row is the decoder's input, and then
+ * what each stream adds. */
+bool vision_begin_image(vision_encoder *self, const tiling_plan *plan, tensor *image_rows,
                         felsic_error *error);
 /* `tiles` is what tiling_cut made. The last step writes the tile's rows. */
-void vision_encode_step(const vision_encoder *self, const tiling_plan *plan, const uint8_t *tiles,
+void vision_encode_step(vision_encoder *self, const tiling_plan *plan, const uint8_t *tiles,
                         int tile, int step, tensor image_rows);
 
 #endif

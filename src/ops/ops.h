@@ -53,19 +53,28 @@ static inline const char *stored_row(const stored_matrix *matrix, int row) {
 void ops_embed(device *self, const stored_matrix *table, const int32_t *ids, float scale,
                tensor output);
 
-/* For i below `count`: output[to[i]][column...] = scale * input[from[i]]. A NULL list counts up. */
+/* For i below `count`: output[to[i]][column...] = scale * input[from[i]][from_column...]. A NULL
+ * list counts up. */
 typedef struct {
     const int *from, *to;
-    int count, column;
+    int count, column, from_column;
+    int width; /* 0 for the input's */
     float scale;
-    bool add; /* to what is there */
+    const float *scales; /* NULL, or one for each move in place of `scale` */
+    bool add;            /* to what is there */
 } row_moves;
 
 void ops_move_rows(device *self, tensor input, row_moves moves, tensor output);
 
-/* One row for each patch of a square RGB tile, channel by channel, through `levels`. */
-void ops_patches(device *self, const uint8_t *tile, int tile_size, int patch_size,
-                 const float levels[3][256], tensor output);
+typedef struct {
+    int tile_size, patch_size;
+    int frames; /* how often each channel is repeated */
+} patch_shape;
+
+/* One row for each patch of one square RGB tile after another, channel by channel, through
+ * `levels`. */
+void ops_patches(device *self, const uint8_t *tiles, patch_shape shape, const float levels[3][256],
+                 tensor output);
 
 /* Copies to dense rows in the caller's memory. */
 void ops_read(device *self, tensor input, float *output);

@@ -34,11 +34,12 @@ static void move_row(void *context, int i, int thread) {
     (void)thread;
     const move_job *job = context;
     row_moves moves = job->moves;
-    const float *input = tensor_row(job->input, moves.from ? moves.from[i] : i);
+    const float *input = tensor_row(job->input, moves.from ? moves.from[i] : i) + moves.from_column;
     float *output = tensor_row(job->output, moves.to ? moves.to[i] : i) + moves.column;
-    for (int column = 0; column < job->input.width; column++)
-        output[column] =
-            moves.add ? output[column] + moves.scale * input[column] : moves.scale * input[column];
+    float scale = moves.scales ? moves.scales[i] : moves.scale;
+    int width = moves.width ? moves.width : job->input.width;
+    for (int column = 0; column < width; column++)
+        output[column] = moves.add ? output[column] + scale * input[column] : scale * input[column];
 }
 
 void ops_move_rows(device *self, tensor input, row_moves moves, tensor output) {
@@ -46,8 +47,8 @@ void ops_move_rows(device *self, tensor input, row_moves moves, tensor output) {
 }
 
 typedef struct {
-    const uint8_t *tile;
-    int tile_size, patch_size;
+    const uint8_t *tiles;
+    patch_shape shape;
     const float (*levels)[256];
     tensor output;
 } patch_job;
@@ -55,18 +56,21 @@ typedef struct {
 static void cut_patch(void *context, int patch, int thread) {
     (void)thread;
     const patch_job *job = context;
-    size_t size = job->patch_size, side = job->tile_size / size, line = (size_t)job->tile_size * 3;
-    const uint8_t *corner = job->tile + patch / side * size * line + patch % side * size * 3;
+    size_t size = job->shape.patch_size, side = job->shape.tile_size / size,
+           line = (size_t)job->shape.tile_size * 3;
+    size_t top = patch / (side * side) * job->shape.tile_size + patch / side % side * size;
+    const uint8_t *corner = job->tiles + top * line + patch % side * size * 3;
     float *output = tensor_row(job->output, patch);
     for (size_t channel = 0; channel < 3; channel++)
-        for (size_t y = 0; y < size; y++)
-            for (size_t x = 0; x < size; x++)
-                *output++ = job->levels[channel][corner[y * line + x * 3 + channel]];
+        for (int frame = 0; frame < job->shape.frames; frame++)
+            for (size_t y = 0; y < size; y++)
+                for (size_t x = 0; x < size; x++)
+                    *output++ = job->levels[channel][corner[y * line + x * 3 + channel]];
 }
 
-void ops_patches(device *self, const uint8_t *tile, int tile_size, int patch_size,
-                 const float levels[3][256], tensor output) {
-    patch_job job = {tile, tile_size, patch_size, levels, output};
+void ops_patches(device *self, const uint8_t *tiles, patch_shape shape, const float levels[3][256],
+                 tensor output) {
+    patch_job job = {tiles, shape, levels, output};
     device_each_row(self, output.rows, cut_patch, &job);
 }
 

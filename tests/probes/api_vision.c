@@ -25,7 +25,7 @@ int main(int argc, char **argv) {
     FILE *features = fopen(argv[3], "wb"), *packed = fopen(argv[4], "wb");
     require(engine && features && packed);
 
-    const vision_encoder *vision = &engine->vision;
+    vision_encoder *vision = &engine->vision;
     const prompt_image *image = prompt->images;
     size_t tile_size = model->checkpoint.description.vision.tiling.tile_size;
     tensor rows;
@@ -37,9 +37,10 @@ int main(int argc, char **argv) {
         int count = vision->features.rows;
         if (model->checkpoint.description.vision.tiling.scheme == TILING_ANYRES) {
             for (int i = 0; i < count; i++) vision->kept[i] = i;
-            for (int step = 0; step < vision_tile_steps(vision); step++)
-                vision_tower_step(vision, image->tiles + tile * tile_size * tile_size * 3, step,
-                                  count);
+            for (int step = 0; step < vision_tile_steps(vision); step++) {
+                tower_step(&vision->tower, image->tiles + tile * tile_size * tile_size * 3, step);
+                vision_collect(vision, step, count);
+            }
         }
         write_rows(engine->device, vision->features, features);
     }

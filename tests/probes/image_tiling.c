@@ -1,4 +1,6 @@
-/* Usage: plan|cut SCHEME FILTER TILE_SIZE TILE_SIDE LONGEST_EDGE SPLIT [HEIGHT WIDTH]...
+/* Usage: plan|cut SCHEME FILTER TILE_SIZE TILE_SIDE LONGEST_EDGE SPLIT SHORTEST_EDGE PAD
+ * MIN_PIXELS MAX_PIXELS [HEIGHT WIDTH]...
+ *
  * Reads records of two int32 (width, height), and writes four (grid rows, grid columns, tiles,
  * rows). With `cut`, pixels follow each record in, and the tiles and their rows' places follow it
  * out. */
@@ -15,8 +17,13 @@ static tiling_config parse_config(int count, char **words) {
                             .tile_size = atoi(words[2]),
                             .tile_side = atoi(words[3]),
                             .longest_edge = atoi(words[4]),
-                            .split = atoi(words[5])};
-    for (int i = 6; i + 1 < count && config.pinpoint_count < MAX_PINPOINTS; i += 2) {
+                            .split = atoi(words[5]),
+                            .shortest_edge = atoi(words[6]),
+                            .pad = atoi(words[7]),
+                            .background = {51, 102, 204},
+                            .min_pixels = atoi(words[8]),
+                            .max_pixels = atoi(words[9])};
+    for (int i = 10; i + 1 < count && config.pinpoint_count < MAX_PINPOINTS; i += 2) {
         config.pinpoints[config.pinpoint_count].height = atoi(words[i]);
         config.pinpoints[config.pinpoint_count++].width = atoi(words[i + 1]);
     }
@@ -24,14 +31,15 @@ static tiling_config parse_config(int count, char **words) {
 }
 
 static void write_rows(const tiling_config *config, const tiling_plan *plan) {
+    int rows = config->scheme == TILING_WHOLE ? plan->row_count : tiling_tile_rows(config);
     for (int tile = 0; tile < plan->tile_count; tile++)
-        for (int index = 0; index < config->tile_side * config->tile_side; index++)
+        for (int index = 0; index < rows; index++)
             fwrite(&(int32_t){tiling_row(config, plan, tile, index)}, sizeof(int32_t), 1, stdout);
 }
 
 static bool cut(const tiling_config *config, const tiling_plan *plan, int width, int height,
                 felsic_error *error) {
-    size_t bytes = (size_t)plan->tile_count * config->tile_size * config->tile_size * 3;
+    size_t bytes = plan->tile_count * tiling_tile_bytes(config, plan);
     uint8_t *tiles = allocate(bytes, 1, "tiles", error);
     if (!tiles) return false;
     memset(tiles, 0xa5, bytes); /* shows any byte that is left unwritten */
@@ -51,7 +59,7 @@ static bool cut(const tiling_config *config, const tiling_plan *plan, int width,
 }
 
 int main(int count, char **arguments) {
-    if (count < 8) return 2;
+    if (count < 12) return 2;
     bool cutting = strcmp(arguments[1], "cut") == 0, ok = true;
     tiling_config config = parse_config(count - 2, arguments + 2);
     felsic_error error = {.message = "the input is cut short"};

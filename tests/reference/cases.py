@@ -41,15 +41,16 @@ IMAGE_PROMPTS = {
     "several": Prompt("<image><image> and <image> total", ("small", "landscape", "small")),
     "image_chat": Prompt("What is the invoice total?", ("small", "portrait"), chat=True),
 }
-PROMPTS = TEXT_PROMPTS | IMAGE_PROMPTS
+PAIR = Prompt("the <image> and <image> total", ("landscape", "small"))
+PROMPTS = TEXT_PROMPTS | IMAGE_PROMPTS | {"pair": PAIR}
 
 
 def prompt_names(model: str) -> list[str]:
-    return list(PROMPTS if model in VISION_MODELS else TEXT_PROMPTS)
+    return list(TEXT_PROMPTS | IMAGE_PROMPTS if model in VISION_MODELS else TEXT_PROMPTS)
 
 
 def variant_prompts(has_vision: bool) -> list[str]:
-    return ["portrait", "several"] if has_vision else ["short", "long"]
+    return ["portrait", "pair"] if has_vision else ["short", "long"]
 
 
 def write_images(folder: Path) -> dict[str, Path]:

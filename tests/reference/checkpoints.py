@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from reference.tokenizer import CHAT_TEMPLATE, END, PAD, make_tokenizer
-from reference.variants import TEXT_VARIANTS
+from reference.variants import TEXT_VARIANTS, VISION_VARIANTS
 from reference.weights import Config, Floats, encode, list_tensors, write_tensors
 
 TOKENIZER = make_tokenizer()
@@ -283,7 +283,18 @@ def _text_variant(config: Config) -> Checkpoint:
     return _checkpoint(shared | copy.deepcopy(config))
 
 
-VARIANTS = {name: partial(_text_variant, config) for name, config in TEXT_VARIANTS.items()}
+def _vision_variant(config: Config, files: dict[str, Config]) -> Checkpoint:
+    text = TOKEN_IDS | {"vocab_size": VOCAB_SIZE} | config["text_config"]
+    shared = {"image_token_id": IMAGE_TOKEN, "dtype": "bfloat16", "text_config": text}
+    checkpoint = _checkpoint(copy.deepcopy(config | shared))
+    checkpoint.files |= copy.deepcopy(files)
+    checkpoint.files["tokenizer_config.json"]["extra_special_tokens"] = {"image_token": "<image>"}
+    return checkpoint
+
+
+VARIANTS = {name: partial(_text_variant, config) for name, config in TEXT_VARIANTS.items()} | {
+    name: partial(_vision_variant, *parts) for name, parts in VISION_VARIANTS.items()
+}
 CHECKPOINTS: dict[str, Callable[[], Checkpoint]] = {
     "granite": _granite,
     "hybrid": lambda: _hybrid("rope", "full_attention"),

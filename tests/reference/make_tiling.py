@@ -14,7 +14,7 @@ import torch
 import transformers
 from numpy.typing import NDArray
 from PIL import Image
-from tiling_cases import ANYRES, CONFIGS, RECORD, Config, digest, noise
+from tiling_cases import CONFIGS, RECORD, WHOLE, Config, digest, noise
 from transformers.models.llava_next import modeling_llava_next
 
 Size = tuple[int, int]
@@ -29,6 +29,19 @@ FIXED_SIZES = {
     "granite-docling": [(1275, 1650), (640, 201), (1, 1), (1, 20000), (20000, 1)],
     "split-capped": [(900, 31), (17, 700)],
     "split-unresized": [(1, 1), (32, 32), (33, 32), (64, 31), (20, 97), (301, 203), (2, 999)],
+    "crop-padded": [(1, 1), (30, 30), (31, 30), (17, 90), (200, 33)],
+    # Sides that lie halfway between two counts of squares go to the even one.
+    "whole": [
+        (1, 1),
+        (2, 400),
+        (400, 2),
+        (20, 28),
+        (36, 44),
+        (12, 12),
+        (45, 45),
+        (301, 97),
+        (999, 5),
+    ],
 }
 
 
@@ -82,15 +95,42 @@ def tile_split(config: Config, image: Image.Image) -> Tiling:
     return (output["rows"][0][0], output["cols"][0][0]), tiles, order
 
 
+def tile_crop(config: Config, image: Image.Image) -> Tiling:
+    processor = transformers.LlavaImageProcessorPil(
+        size={"shortest_edge": config.shortest_edge},
+        crop_size={"height": config.tile_size, "width": config.tile_size},
+        do_pad=config.pad,
+        image_mean=[0.2, 0.4, 0.8],
+        resample=config.filter,
+    )
+    tiles = np.asarray(processor(image, **BYTES_ONLY)["pixel_values"])
+    return (0, 0), tiles, np.arange(config.tile_side**2, dtype=np.int32)
+
+
+def tile_whole(config: Config, image: Image.Image) -> Tiling:
+    """With a patch for each square."""
+    processor = transformers.Qwen2VLImageProcessorPil(
+        size={"shortest_edge": config.min_pixels, "longest_edge": config.max_pixels},
+        patch_size=config.tile_size,
+        merge_size=1,
+        temporal_patch_size=1,
+        resample=config.filter,
+    )
+    output = processor(image, **BYTES_ONLY)
+    squares = np.reshape(output["pixel_values"], (-1, 3, config.tile_size, config.tile_size))
+    _, rows, columns = map(int, output["image_grid_thw"][0])
+    return (rows, columns), squares, np.arange(len(squares), dtype=np.int32)
+
+
 def describe(config: Config, size: Size) -> list[int | str]:
-    tile = tile_anyres if config.scheme == ANYRES else tile_split
+    tile = (tile_anyres, tile_split, tile_crop, tile_whole)[config.scheme]
     grid, tiles, order = tile(config, Image.fromarray(noise(*size)))
     assert tiles.shape[1:] == (3, config.tile_size, config.tile_size)
     pixels = tiles.transpose(0, 2, 3, 1).astype(np.uint8).tobytes()
     return [
         *size,
         *grid,
-        len(tiles),
+        1 if config.scheme == WHOLE else len(tiles),
         len(order),
         digest(pixels),
         digest(order.astype("<i4").tobytes()),

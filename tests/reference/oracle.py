@@ -20,8 +20,10 @@ class Oracle:
         self.has_vision = hasattr(self.config, "vision_config")
         if self.has_vision:
             loader = transformers.AutoModelForImageTextToText
+            self.processor = transformers.AutoProcessor.from_pretrained(folder)
             # The default resizes with torchvision, whose pixels differ from Pillow's.
-            self.processor = transformers.AutoProcessor.from_pretrained(folder, backend="pil")
+            pixels = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil")
+            self.processor.image_processor = pixels
         else:
             loader = transformers.AutoModelForCausalLM
             # AutoTokenizer overrides parts of tokenizer.json for some families.
@@ -46,6 +48,9 @@ class Oracle:
             raise ValueError(f"transformers {transformers.__version__} ignores logits_scaling")
 
     def render_chat(self, text: str, image_count: int = 0) -> str:
+        """A base model, which has no template, takes the text as it is."""
+        if not self.processor.chat_template:
+            return text
         parts = [{"type": "image"}] * image_count + [{"type": "text", "text": text}]
         messages = [{"role": "user", "content": parts if self.has_vision else text}]
         return str(

@@ -3,6 +3,8 @@
 The short prompt and its answer cross a length of 20, and the long prompt is over 512 tokens.
 """
 
+from typing import Any
+
 from reference.weights import Config
 
 SHAPE = {
@@ -158,5 +160,104 @@ TEXT_VARIANTS: dict[str, Config] = {
     ),
     "proportional": _rope(
         "rope_parameters", rope_type="proportional", factor=2.0, partial_rotary_factor=0.4
+    ),
+}
+
+TILE = 60
+CLIP = {
+    "model_type": "clip_vision_model",
+    "hidden_size": 48,
+    "intermediate_size": 70,
+    "num_hidden_layers": 3,
+    "num_attention_heads": 4,
+    "image_size": TILE,
+    "patch_size": 10,
+}
+CROP = {"size": {"shortest_edge": TILE}, "crop_size": {"height": TILE, "width": TILE}}
+PINPOINTS = {"image_grid_pinpoints": [[60, 120], [120, 60], [120, 120], [60, 180]]}
+Folder = tuple[Config, dict[str, Config]]  # config.json, and the processors' files
+
+
+def _llava(pixels: Config, text: str = "llama", **fields: Any) -> Folder:
+    config: Config = {
+        "model_type": "llava",
+        "text_config": TEXT_VARIANTS.get(text, _family(text)),
+        "vision_config": CLIP,
+        "vision_feature_layer": -2,
+        **fields,
+    }
+    processor = {
+        "patch_size": CLIP["patch_size"],
+        "num_additional_image_tokens": int(config["vision_config"] == CLIP),
+        "vision_feature_select_strategy": config.get("vision_feature_select_strategy", "default"),
+    }
+    return config, {"preprocessor_config.json": pixels, "processor_config.json": processor}
+
+
+def _qwen3_vl(limits: Config, rope: Config, **vision: object) -> Folder:
+    tower: Config = {
+        "hidden_size": 40,
+        "intermediate_size": 70,
+        "depth": 3,
+        "num_heads": 2,
+        "patch_size": 6,
+        "temporal_patch_size": 2,
+        "spatial_merge_size": 2,
+        "num_position_embeddings": 49,
+        "out_hidden_size": SHAPE["hidden_size"],
+        **vision,
+    }
+    text = _family("qwen3_vl_text", rope, head_dim=24, rope_theta=500.0)
+    pixels = {key: tower[key] for key in ("patch_size", "temporal_patch_size")} | limits
+    pixels |= {
+        "merge_size": tower["spatial_merge_size"],
+        "image_processor_type": "Qwen2VLImageProcessorFast",
+    }
+    config = {"model_type": "qwen3_vl", "text_config": text, "vision_config": tower}
+    return config, {"preprocessor_config.json": pixels}
+
+
+VISION_VARIANTS: dict[str, Folder] = {
+    "llava": _llava(CROP | {"image_processor_type": "CLIPImageProcessor"}),
+    "llava_padded": _llava(
+        CROP | {"image_processor_type": "LlavaImageProcessor", "do_pad": True, "size": 67},
+        vision_feature_select_strategy="full",
+        vision_feature_layer=[0, -1],
+        projector_hidden_act="relu",
+    ),
+    "llava_siglip": _llava(
+        {
+            "image_processor_type": "SiglipImageProcessor",
+            "size": {"height": TILE, "width": TILE},
+            "image_mean": [0.5] * 3,
+            "image_std": [0.5] * 3,
+        },
+        vision_config=CLIP | {"model_type": "siglip_vision_model"},
+        vision_feature_select_strategy="full",
+    ),
+    "llava_next": _llava(
+        CROP | PINPOINTS | {"image_processor_type": "LlavaNextImageProcessor"},
+        "mistral",
+        model_type="llava_next",
+        **PINPOINTS,
+    ),
+    # The larger images have over 1,024 patches here, and are shrunk in the next.
+    "qwen3_vl": _qwen3_vl(
+        {"size": {"shortest_edge": 5000, "longest_edge": 100_000}},
+        {
+            "rope_scaling": {
+                "rope_type": "default",
+                "mrope_section": [7, 3, 2],
+                "mrope_interleaved": True,
+            }
+        },
+        deepstack_visual_indexes=[0, 2],
+    ),
+    "qwen3_vl_shrunk": _qwen3_vl(
+        {"min_pixels": 100, "max_pixels": 9000},
+        {"rope_parameters": {"rope_type": "yarn", "factor": 2.0, "mrope_section": [4, 4, 4]}},
+        deepstack_visual_indexes=[1],
+        spatial_merge_size=3,
+        temporal_patch_size=1,
     ),
 }

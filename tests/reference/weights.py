@@ -202,10 +202,16 @@ def _tower_mlp(name: str, config: Config) -> Iterator[Tensor]:
 
 def _tower(name: str, config: Config) -> Iterator[Tensor]:
     width, patch = config["hidden_size"], config["patch_size"]
-    positions = (config["image_size"] // patch) ** 2
+    is_clip = config["model_type"] == "clip_vision_model"
+    positions = (config["image_size"] // patch) ** 2 + is_clip
     embeddings = f"{name}.embeddings"
     yield Tensor(f"{embeddings}.patch_embedding.weight", (width, 3, patch, patch), STREAM / patch)
-    yield Tensor(f"{embeddings}.patch_embedding.bias", (width,), STREAM / 3)
+    if is_clip:
+        yield Tensor(f"{embeddings}.class_embedding", (width,), STREAM)
+        yield Tensor(f"{name}.pre_layrnorm.weight", (width,), STREAM, is_gain=True)
+        yield Tensor(f"{name}.pre_layrnorm.bias", (width,), STREAM / 3)
+    else:
+        yield Tensor(f"{embeddings}.patch_embedding.bias", (width,), STREAM / 3)
     yield Tensor(f"{embeddings}.position_embedding.weight", (positions, width), STREAM)
     for index in range(config["num_hidden_layers"]):
         layer = f"{name}.encoder.layers.{index}"
@@ -228,17 +234,19 @@ def _pooling_head(name: str, config: Config) -> Iterator[Tensor]:
     yield from _tower_mlp(f"{name}.mlp", config)
 
 
-def _llava_next(config: Config) -> Iterator[Tensor]:
+def _llava(config: Config) -> Iterator[Tensor]:
     text, vision = config["text_config"], config["vision_config"]
     width, row = text["hidden_size"], _embedding_scale(text)
     features = vision["hidden_size"] * np.size(config["vision_feature_layer"])
     feature_scale = STREAM * math.sqrt(1 + vision["num_hidden_layers"])
     name = "multi_modal_projector"
     yield from _tower("vision_tower.vision_model", vision)
-    yield from _pooling_head("vision_tower.vision_model.head", vision)
+    if vision["model_type"] == "siglip_vision_model":
+        yield from _pooling_head("vision_tower.vision_model.head", vision)
     yield from _linear(f"{name}.linear_1", width, features, ACTIVATION_INPUT, True, feature_scale)
     yield from _linear(f"{name}.linear_2", width, width, row, True)
-    yield Tensor("image_newline", (width,), row)
+    if config["model_type"] == "llava_next":
+        yield Tensor("image_newline", (width,), row)
     yield from _decoder("language_model.model", "language_model.lm_head", text)
 
 
@@ -251,10 +259,36 @@ def _idefics3(config: Config) -> Iterator[Tensor]:
     yield from _decoder("model.text_model", "lm_head", text)
 
 
+def _qwen3_vl(config: Config) -> Iterator[Tensor]:
+    text, vision, name = config["text_config"], config["vision_config"], "model.visual"
+    width, patch, inner = vision["hidden_size"], vision["patch_size"], vision["intermediate_size"]
+    kernel = width, 3, vision["temporal_patch_size"], patch, patch
+    yield Tensor(f"{name}.patch_embed.proj.weight", kernel, STREAM / patch)
+    yield Tensor(f"{name}.patch_embed.proj.bias", (width,), STREAM / 3)
+    yield Tensor(f"{name}.pos_embed.weight", (vision["num_position_embeddings"], width), STREAM)
+    for index in range(vision["depth"]):
+        layer = f"{name}.blocks.{index}"
+        yield from _layer_norm(f"{layer}.norm1", width)
+        yield from _linear(f"{layer}.attn.qkv", 3 * width, width, math.sqrt(SCORES), True)
+        yield from _linear(f"{layer}.attn.proj", width, width, STREAM, True)
+        yield from _layer_norm(f"{layer}.norm2", width)
+        yield from _linear(f"{layer}.mlp.linear_fc1", inner, width, ACTIVATION_INPUT, True)
+        yield from _linear(f"{layer}.mlp.linear_fc2", width, inner, STREAM, True)
+    merged = width * vision["spatial_merge_size"] ** 2
+    streams = range(len(vision["deepstack_visual_indexes"]))
+    for merger in "merger", *(f"deepstack_merger_list.{index}" for index in streams):
+        yield from _layer_norm(f"{name}.{merger}.norm", width if merger == "merger" else merged)
+        yield from _linear(f"{name}.{merger}.linear_fc1", merged, merged, ACTIVATION_INPUT, True)
+        yield from _linear(f"{name}.{merger}.linear_fc2", text["hidden_size"], merged, STREAM, True)
+    yield from _decoder("model.language_model", "lm_head", text)
+
+
 def list_tensors(config: Config) -> list[Tensor]:
     """Every tensor of a checkpoint, under its published name."""
-    if config["model_type"] == "llava_next":
-        return list(_llava_next(config))
+    if config["model_type"] in ("llava", "llava_next"):
+        return list(_llava(config))
+    if config["model_type"] == "qwen3_vl":
+        return list(_qwen3_vl(config))
     if config["model_type"] == "idefics3":
         return list(_idefics3(config))
     if config["model_type"] == "gpt2":
