@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.20)
-project(felsic VERSION 0.1.0 LANGUAGES C)
+project(felsic VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "IBM Granite vision and language models on the CPU")
 
 option(FELSIC_TESTS "Build the tests" OFF)
 option(FELSIC_WERROR "Treat warnings as errors" OFF)
@@ -20,6 +21,7 @@ foreach(layer base text text/template image kernels ops checkpoint model engine 
   add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(app/cli)
+include(cmake/install.cmake)
 
 if(FELSIC_TESTS)
   enable_testing()

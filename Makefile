@@ -1,6 +1,8 @@
 # A front for CMake. On Debian and Ubuntu, each target installs what it needs.
 #
 #   make          builds build/felsic and build/libfelsic.so
+#   make install  installs under PREFIX, /usr/local by default
+#   make deb      builds a Debian package in dist/
 #   make run      answers a question about examples/page.png; MODEL=FOLDER_OR_ID picks the model
 #   make test     lints, then tests a -Werror build, one with ASan and UBSan, and NEON under qemu
 #   make lint     clang-format, clang-tidy, ruff and mypy
@@ -9,6 +11,7 @@
 
 MODEL ?= ibm-granite/granite-vision-3.3-2b
 PYTHON ?= python3
+PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 
 # "a|b" is either package. Formats and checks change between releases of LLVM, so 14 is preferred.
@@ -16,7 +19,7 @@ BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config ca-certificates \
 	libjson-c-dev libpcre2-dev libutf8proc-dev \
 	libjpeg-dev libpng-dev libwebp-dev libtiff-dev libgif-dev \
 	'libcurl4-openssl-dev|libcurl4-gnutls-dev' nettle-dev libedit-dev
-TEST_PACKAGES := libcmocka-dev libsimde-dev python3-venv \
+TEST_PACKAGES := libcmocka-dev libsimde-dev python3-venv groff-base zsh fish \
 	'clang-format-14|clang-format' 'clang-tidy-14|clang-tidy'
 CROSS_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 llvm_tool = $(shell command -v $(1)-14 || echo $(1))
@@ -25,18 +28,25 @@ export CMAKE_GENERATOR ?= Ninja
 CHECKED := -DFELSIC_TESTS=ON -DFELSIC_WERROR=ON --log-level=WARNING
 
 .PHONY: all run test lint test-release test-sanitized test-neon parity bench clean
+.PHONY: install deb
 .PHONY: build-packages test-packages configure-checked
 .NOTPARALLEL:
 
 all: build-packages
 	cmake -S . -B build --log-level=WARNING
-	cmake --build build --parallel $(JOBS) --target felsic felsic_library
+	cmake --build build --parallel $(JOBS) --target felsic felsic_library felsic_manual
+
+install: all
+	cmake --install build --prefix "$(PREFIX)"
+
+deb: all
+	@sh .ci/install-packages dpkg-dev file
+	cpack --config build/CPackConfig.cmake -B build/packages -D CPACK_OUTPUT_FILE_PREFIX="$(CURDIR)/dist"
 
 # A model without a vision tower gets a question without an image.
 run: all
 	@model="$(MODEL)"; \
-	folder=$$(HF_HUB_OFFLINE=1 build/felsic pull "$$model" 2>/dev/null || \
-		build/felsic pull "$$model") || exit; \
+	folder=$$(build/felsic pull --no-update "$$model") || exit; \
 	if grep -q '"vision_config"' "$$folder/config.json"; then \
 		set -x; build/felsic run "$$model" -i examples/page.png "What is the invoice total?"; \
 	else \
@@ -111,4 +121,4 @@ endef
 	$(make_venv)
 
 clean:
-	rm -rf build build-sanitized build-neon
+	rm -rf dist build build-sanitized build-neon

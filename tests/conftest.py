@@ -20,6 +20,11 @@ def reads_tiff(build):
 
 
 @pytest.fixture(scope="session")
+def sanitized(build):
+    return "FELSIC_SANITIZE:BOOL=ON" in (build / "CMakeCache.txt").read_text()
+
+
+@pytest.fixture(scope="session")
 def shared():
     """Published configs and tokenizers, kept beside the checkout by those who have them."""
     folder = ROOT.parent / "shared"

@@ -68,9 +68,10 @@ def test_version_and_overview(felsic):
 
 def test_the_manual_and_the_help_have_the_same_options(felsic):
     manual = (Path(__file__).parent.parent / "docs" / "command-line.md").read_text()
-    helps = [felsic.output(command, "-h") for command in ("run", "score", "bench", "inspect")]
+    helps = [overview := felsic.output("--help")]
+    helps += [felsic.output(name, "-h") for name in re.findall(r"^  (\w+)  ", overview, re.M)]
     option = re.compile(r"--[a-z][a-z-]+")
-    assert set(option.findall("".join(helps))) | {"--version"} == set(option.findall(manual))
+    assert set(option.findall("".join(helps))) == set(option.findall(manual))
 
 
 @pytest.mark.parametrize(

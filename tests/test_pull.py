@@ -196,6 +196,14 @@ def test_an_update_fetches_only_what_changed(felsic, hub, cached):
     assert hub.downloaded() == {"config.json"}
 
 
+def test_no_update_stays_on_the_cached_revision(felsic, hub):
+    old = felsic.output("pull", MODEL, "--no-update")
+    assert contents(old.strip()) == NEEDED
+    hub.publish(NEEDED | {"config.json": b'{"new": true}'})
+    hub.requests.clear()
+    assert felsic.output("pull", MODEL, "--no-update") == old and hub.requests == []
+
+
 def test_a_failed_update_leaves_the_old_revision_in_use(felsic, hub, cached):
     old = pull(felsic)
     hub.publish(NEEDED | {"model.safetensors": WEIGHTS[::-1]})

@@ -67,6 +67,8 @@ static const option OPTIONS[] = {
     {"--context", "N", INSPECT, INTEGER, AT(options.context), 1, 1 << 30,
      "give memory and operations for N tokens"},
     {"--tp", "N", INSPECT, INTEGER, AT(tp), 1, INT_MAX, "check this tensor-parallel degree"},
+    {"--no-update", NULL, PULL, FLAG, AT(no_update), 0, 0,
+     "stay on the cached revision, as the other commands do"},
     {"--precision", "PRECISION", EVERY, PRECISION, AT(options.precision), 0, 0,
      "q8, bf16, f32 or q4 (default: q8)"},
     {"--kv-bits", "N", EVERY, INTEGER, AT(options.kv_bits), 8, 16,
@@ -292,18 +294,40 @@ felsic_request requested_answer(const arguments *args, const felsic_request *def
     return merged.request;
 }
 
+static const char *const *choices_of(const option *row) {
+    return row->kind == PRECISION ? PRECISIONS : row->kind == CPU ? CPUS : NULL;
+}
+
+bool next_option_help(const command *chosen, option_help *shown) {
+    for (const option *row = OPTIONS + shown->next; row < OPTIONS + COUNT_OF(OPTIONS); row++) {
+        /* Every command accepts the options for loading weights, but not all of them load any. */
+        bool has_effect =
+            (chosen->bit & LOADS) || row->kind == FLAG || row->commands == chosen->bit;
+        if (!(row->commands & chosen->bit) || !has_effect) continue;
+        bool is_text = row->kind == TEXT || row->kind == LIST || row->kind == SIZE;
+        *shown = (option_help){
+            .name = row->name,
+            .help = row->help,
+            .value_name = row->value_name,
+            .choices = choices_of(row),
+            .takes_path = is_text && strcmp(row->value_name, "TEXT") != 0,
+            .repeats = row->kind == LIST,
+            .next = (size_t)(row - OPTIONS) + 1,
+        };
+        if (has_short_form(row)) shown->letter = row->name[2];
+        return true;
+    }
+    return false;
+}
+
 void print_command_help(const command *chosen) {
     printf("Usage: felsic %s MODEL%s%s [OPTION]...\n\n%s.\n"
            "MODEL is a folder, or a Hugging Face id that is downloaded if need be.\n\nOptions:\n",
            chosen->name, chosen->operand ? " " : "", chosen->operand ? chosen->operand : "",
            chosen->summary);
-    for (const option *row = OPTIONS; row < OPTIONS + COUNT_OF(OPTIONS); row++) {
-        /* Every command accepts the options for loading weights, but not all of them load any. */
-        bool has_effect =
-            (chosen->bit & LOADS) || row->kind == FLAG || row->commands == chosen->bit;
-        if (!(row->commands & chosen->bit) || !has_effect) continue;
-        int width = has_short_form(row) ? printf("  -%c, ", row->name[2]) : printf("      ");
-        width += printf("%s %s", row->name, row->value_name ? row->value_name : "");
-        printf("%*s%s\n", 30 - width, "", row->help);
+    for (option_help row = {0}; next_option_help(chosen, &row);) {
+        int width = row.letter ? printf("  -%c, ", row.letter) : printf("      ");
+        width += printf("%s %s", row.name, row.value_name ? row.value_name : "");
+        printf("%*s%s\n", 30 - width, "", row.help);
     }
 }

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     const char *model;
     const char *operand; /* PROMPT or TEXTFILE, or NULL */
-    bool help, json, raw, timings;
+    bool help, json, raw, timings, no_update;
     felsic_options options;
     felsic_request request; /* only the members that were given: see requested_answer() */
     string_list images, stop;
@@ -52,6 +52,18 @@ bool was_given(const arguments *args, const char *name);
 felsic_request requested_answer(const arguments *args, const felsic_request *defaults);
 const char *precision_word(felsic_precision precision);
 
+/* An option, as the help, the man page and the completions show it. */
+typedef struct {
+    const char *name, *help;
+    const char *value_name;     /* NULL for a flag */
+    const char *const *choices; /* NULL, or the values that it takes, ending in NULL */
+    char letter;                /* its short form, or 0 */
+    bool takes_path, repeats;
+    size_t next;
+} option_help;
+
+/* Goes through a command's options, from a `shown` of all zeros. */
+bool next_option_help(const command *chosen, option_help *shown);
 void print_command_help(const command *chosen);
 
 #endif

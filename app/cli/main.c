@@ -5,6 +5,7 @@
 
 #include "commands.h"
 #include "console.h"
+#include "manual.h"
 
 enum { EXIT_WRONG_CALL = 2 };
 
@@ -23,7 +24,7 @@ static void print_overview(void) {
     puts("felsic runs IBM Granite vision and language models on the CPU.\n\n"
          "Usage: felsic COMMAND MODEL [ARGUMENT] [OPTION]...\n"
          "       felsic COMMAND --help\n"
-         "       felsic --version\n\nCommands:");
+         "       felsic --version | --man | --completions bash|zsh|fish\n\nCommands:");
     for (size_t i = 0; i < COUNT_OF(COMMANDS); i++)
         printf("  %-10s%s\n", COMMANDS[i].name, COMMANDS[i].summary);
     puts("\nMODEL is a folder or a Hugging Face id:\n"
@@ -67,6 +68,13 @@ int main(int argc, char **argv) {
             return perform(&COMMANDS[i], argc - 2, argv + 2, &error);
     if (strcmp(word, "--version") == 0) {
         printf("felsic %s\n", felsic_version());
+    } else if (strcmp(word, "--man") == 0) {
+        print_man_page(COMMANDS, COUNT_OF(COMMANDS));
+    } else if (strcmp(word, "--completions") == 0) {
+        if (argc != 3 || !print_completions(argv[2], COMMANDS, COUNT_OF(COMMANDS))) {
+            tell_user("--completions takes bash, zsh or fish");
+            return EXIT_WRONG_CALL;
+        }
     } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 ||
                strcmp(word, "help") == 0) {
         print_overview();

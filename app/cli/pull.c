@@ -7,7 +7,8 @@
 
 bool pull_command(const arguments *args, felsic_error *error) {
     path_name folder;
-    if (!hub_resolve(args->model, HUB_NEWEST_MODEL, &folder, error)) return false;
+    hub_need need = args->no_update ? HUB_MODEL : HUB_NEWEST_MODEL;
+    if (!hub_resolve(args->model, need, &folder, error)) return false;
     if (args->json) {
         json_object *result = must(json_object_new_object());
         put_string(result, "folder", folder.text);

@@ -4,5 +4,5 @@ felsic_layer(api SOURCES ${sources} USES felsic_engine felsic_inspect felsic_tem
 # libfelsic.so, which exports felsic.h and nothing else.
 add_library(felsic_library SHARED ${sources})
 set_target_properties(felsic_library PROPERTIES OUTPUT_NAME felsic)
-target_include_directories(felsic_library PUBLIC ${FELSIC_ROOT}/include)
+target_include_directories(felsic_library PUBLIC $<BUILD_INTERFACE:${FELSIC_ROOT}/include>)
 target_link_libraries(felsic_library PRIVATE felsic_engine felsic_inspect felsic_template)
