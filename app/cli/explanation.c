@@ -157,7 +157,7 @@ static void print_figure(const char *label, json_object *object, const char *key
 
 static void print_size(json_object *report) {
     if (!member(report, "parameters") && !member(report, "stored_values")) return;
-    bool estimated = number(report, "estimated");
+    bool estimated = json_object_get_boolean(member(report, "estimated"));
     puts(estimated ? "\nSize, estimated" : "\nSize");
     char exact[48];
     snprintf(exact, sizeof exact, " (%s)", text(report, "parameters"));

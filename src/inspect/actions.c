@@ -81,9 +81,10 @@ static void describe_trajectory(subject *self, json_object *actions, json_object
     report *out = &self->out;
     json_object *list = report_list(out, actions, "statistics");
     const char *target = json_string_member(space, "_target_");
+    size_t dimensions = COUNT_OF(QUANTITIES);
     if (!target || strstr(target, "AccelCurvature"))
-        report_number(out, actions, "dimensions", COUNT_OF(QUANTITIES));
-    for (size_t i = 0; i < COUNT_OF(QUANTITIES) && json_member(space, QUANTITIES[i][1]); i++) {
+        report_number(out, actions, "dimensions", (double)dimensions);
+    for (size_t i = 0; i < dimensions && json_member(space, QUANTITIES[i][1]); i++) {
         json_object *entry = report_object(out, list, NULL);
         report_text(out, entry, "name", QUANTITIES[i][0]);
         report_number(out, report_list(out, entry, "mean"), NULL,

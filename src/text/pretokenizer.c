@@ -138,10 +138,10 @@ static bool rewrite_spaces(const split_step *step, text_span *text, word_splitte
     const space_marker *space = &step->space;
     buffer *copy = &splitter->rewritten;
     copy->length = 0;
+    bool has_space = *text->bytes == ' ' || starts_with_marker(*text, space);
     bool prepends = step->prepend == PREPEND_ALWAYS ||
                     (step->prepend == PREPEND_FIRST && text->bytes == splitter->beginning);
-    if (prepends && *text->bytes != ' ' && !starts_with_marker(*text, space))
-        buffer_append(copy, space->bytes, space->length);
+    if (prepends && !has_space) buffer_append(copy, space->bytes, space->length);
     const char *at = text->bytes, *end = at + text->length;
     for (const char *found; (found = memchr(at, ' ', end - at)); at = found + 1) {
         buffer_append(copy, at, found - at);
