@@ -24,6 +24,7 @@ LLAMA = {
     "intermediate_size": 14336,
     "num_key_value_heads": 8,
     "max_position_embeddings": 131072,
+    "torch_dtype": "bfloat16",
 }
 FALCON = {
     "model_type": "falcon",
@@ -73,7 +74,7 @@ def test_published_configs(felsic, shared):
             exact += 1
         elif expected:
             assert report["parameters"] == pytest.approx(expected, rel=0.01), path
-    assert exact >= 29
+    assert exact >= 31
 
 
 @pytest.mark.parametrize(
@@ -104,6 +105,20 @@ def test_published_image_rows_from_the_config_alone(inspect, shared):
     assert (page["image_grid_rows"], page["image_grid_columns"], page["image_tiles"]) == (2, 3, 7)
 
 
+@pytest.mark.parametrize(
+    ("name", "limits", "rows"),
+    [
+        ("Qwen3-VL-2B-Instruct", {}, 1024),
+        ("Qwen2-VL-7B", {}, 1369),
+        ("Qwen2-VL-7B", {"max_pixels": 1003520}, 1225),
+        ("llava-1.5-7b-hf", {}, 576),
+    ],
+)
+def test_published_rows_of_a_square_image(inspect, shared, name, limits, rows):
+    config = json.loads((shared / "configs" / name / "config.json").read_text())
+    assert inspect(config | limits, "--image", "1024x1024")["image_rows"] == rows
+
+
 @pytest.mark.parametrize("name", [*CHECKPOINTS, *VARIANTS])
 def test_a_sound_checkpoint(felsic, tmp_path, name):
     report = felsic.json("inspect", write_checkpoint(name, tmp_path))
@@ -121,7 +136,7 @@ def test_costs(inspect):
     rows = {row["precision"]: row for row in report["memory"]}
     assert rows["f32"]["kv_bytes"] == 8192 * 2 * report["kv_bytes_per_token"]
     for precision, size in ("f32", 4), ("bf16", 2), ("q8", 1):
-        packed = size * report["operations_per_token"] / 2
+        packed = size * report["operations_per_token"] / 2 + 2 * 128256 * 4096
         assert rows[precision]["weight_bytes"] == pytest.approx(packed, rel=0.05)
 
 

@@ -112,6 +112,8 @@ static void print_geometry(json_object *report) {
     if (member(vision, "image_size"))
         begin("", "tiles of %s pixels, patches of %s\n", text(vision, "image_size"),
               text(vision, "patch_size"));
+    else if (member(vision, "patch_size"))
+        begin("", "patches of %s pixels\n", text(vision, "patch_size"));
     if (member(report, "image_rows")) {
         begin("image", "%s rows", text(report, "image_rows"));
         if (member(report, "image_grid_rows"))

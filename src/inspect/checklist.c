@@ -107,9 +107,7 @@ static void check_layers(subject *self) {
 }
 
 static void check_dtype(subject *self) {
-    const char *dtype = setting_string(&self->text, "dtype");
-    if (!*dtype) dtype = json_string_member(self->config, "dtype");
-    if (!dtype) dtype = json_string_member(self->config, "torch_dtype");
+    const char *dtype = survey_dtype(self);
     report_check(&self->out, "dtype", "%s%s", dtype ? dtype : "not stated",
                  self->loaded ? "; the precision is chosen at load, and is never float16" : "");
 }

@@ -116,7 +116,8 @@ static void check_processor(subject *self, const json_object *processor) {
     const char *verdict = "agrees with config.json";
     if (!holds(self->folder, "preprocessor_config.json") &&
         !json_member(processor, "image_processor"))
-        verdict = "not checked: there is no preprocessor_config.json, so its defaults are assumed";
+        verdict =
+            "not checked: there is no preprocessor_config.json, so usual settings are assumed";
     else if (report_mentions(&self->out, "processor_config.json"))
         verdict = "see the findings";
     else if (!self->loaded)

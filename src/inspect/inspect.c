@@ -57,7 +57,7 @@ static bool write_report(subject *self, felsic_error *error) {
     name_what_is_missing(self);
     report_outline(self);
     measure_costs(self);
-    if (!measure_image(self, error)) return false;
+    if (!count_image_rows(self, error)) return false;
     describe_actions(self);
     run_checklist(self);
     check_special_ids(self);

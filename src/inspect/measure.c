@@ -1,6 +1,7 @@
 /* The figures that come from the loader's own description and tensor list. */
 #include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/numbers.h"
 #include "inspect/subject.h"
@@ -101,7 +102,11 @@ static void report_memory(subject *self, json_object *rows, size_t format, const
         felsic_error error;
         out->failed |=
             !checkpoint_measure(self->loaded, PRECISIONS[format].precision, NULL, &error);
-        weights = (double)self->loaded->weight_bytes;
+        /* The embeddings are read where they lie in the checkpoint's file. */
+        const char *dtype = survey_dtype(self);
+        double stored_bytes = dtype && strstr(dtype, "16") ? 2 : 4;
+        weights = (double)self->loaded->weight_bytes +
+                  stored_bytes * model->vocab_size * model->text.width;
     }
     for (; *contexts; contexts++) {
         double cache =
@@ -143,36 +148,4 @@ void measure_costs(subject *self) {
     json_object *rows = report_list(out, out->root, "memory");
     for (size_t i = 0; model->parameters > 0 && i < COUNT_OF(PRECISIONS); i++)
         report_memory(self, rows, i, contexts);
-}
-
-bool measure_image(subject *self, felsic_error *error) {
-    report *out = &self->out;
-    const felsic_image *image = self->options.image;
-    int width = image ? image->width : self->options.image_width;
-    int height = image ? image->height : self->options.image_height;
-    tiling_plan plan = {0};
-    if (width || height) {
-        if (!image_check_size(width, height, error)) return false;
-        const model_description *model = self->loaded ? &self->loaded->description : NULL;
-        felsic_error problem;
-        if (model && model->has_vision) {
-            if (!tiling_make_plan(&model->vision.tiling, width, height, &plan, &problem))
-                report_warning(out, "%s", problem.message);
-        } else {
-            report_warning(out, "the image's rows are not known: %s",
-                           model ? "this is a text model" : "felsic does not tile for this model");
-        }
-    }
-    if (self->outline.tower.layers && !plan.row_count)
-        report_check(out, "image_tokens", "counted for each image, from its size");
-    if (plan.row_count)
-        report_check(out, "image_tokens", "%d for %dx%d pixels", plan.row_count, width, height);
-    if (plan.row_count > self->outline.context && self->outline.context)
-        report_warning(out, "the image's %d rows are beyond the model's context of %d",
-                       plan.row_count, self->outline.context);
-    report_count(out, out->root, "image_rows", plan.row_count);
-    report_count(out, out->root, "image_tiles", plan.tile_count);
-    report_count(out, out->root, "image_grid_rows", plan.grid_rows);
-    report_count(out, out->root, "image_grid_columns", plan.grid_columns);
-    return true;
 }

@@ -51,6 +51,8 @@ void survey_open(subject *self);
 void survey_close(subject *self);
 /* 0 for a key that is absent, or is not a count. */
 int survey_count(const settings *config, const char *key);
+/* As the config names it, or NULL. */
+const char *survey_dtype(const subject *self);
 int count_layers(const model_outline *outline, int kind);
 
 /* missing.c: what felsic lacks for the model. */
@@ -59,7 +61,8 @@ void name_what_is_missing(subject *self);
 /* measure.c: the loader's verdict, and its exact figures in place of the survey's. */
 void measure_model(subject *self);
 void measure_costs(subject *self);
-bool measure_image(subject *self, felsic_error *error);
+
+bool count_image_rows(subject *self, felsic_error *error);
 
 void run_checklist(subject *self);
 void check_special_ids(subject *self);

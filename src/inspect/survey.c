@@ -49,6 +49,12 @@ static bool is_set(const settings *config, const char *key) {
     return json_object_get_boolean(setting(config, key));
 }
 
+const char *survey_dtype(const subject *self) {
+    const char *dtype = json_string_member(self->config, "dtype");
+    if (!dtype) dtype = json_string_member(self->config, "torch_dtype");
+    return dtype ? dtype : json_object_get_string(setting(&self->text, "dtype"));
+}
+
 int count_layers(const model_outline *outline, int kind) {
     int count = 0;
     for (const char *layer = outline->map; *layer; layer++) count += toupper(*layer) == kind;
