@@ -16,7 +16,7 @@ JOBS ?= $(shell nproc)
 
 # "a|b" is either package. Formats and checks change between releases of LLVM, so 14 is preferred.
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config ca-certificates \
-	libjson-c-dev libpcre2-dev libutf8proc-dev \
+	libjson-c-dev libpcre2-dev libutf8proc-dev poppler-utils poppler-data \
 	libjpeg-dev libpng-dev libwebp-dev libtiff-dev libgif-dev \
 	'libcurl4-openssl-dev|libcurl4-gnutls-dev' nettle-dev libedit-dev
 TEST_PACKAGES := libcmocka-dev libsimde-dev python3-venv groff-base zsh fish \

@@ -4,8 +4,8 @@
  * What a call returns belongs to the caller, who releases it with the matching `_free`; each of
  * those accepts NULL. Arguments are borrowed for the call unless its comment says otherwise.
  *
- * Tokenizers, images, models and prompts never change once made, and any thread may use them. An
- * engine and its sequences belong to one thread at a time. */
+ * Tokenizers, images, documents, models and prompts never change once made, and any thread may use
+ * them. An engine and its sequences belong to one thread at a time. */
 #ifndef FELSIC_H
 #define FELSIC_H
 
@@ -18,6 +18,7 @@ extern "C" {
 
 typedef struct felsic_tokenizer felsic_tokenizer;
 typedef struct felsic_image felsic_image;
+typedef struct felsic_document felsic_document;
 typedef struct felsic_model felsic_model;
 typedef struct felsic_prompt felsic_prompt;
 typedef struct felsic_engine felsic_engine;
@@ -36,6 +37,25 @@ bool felsic_tokenize(const felsic_tokenizer *tokenizer, const char *text, size_t
 felsic_image *felsic_image_decode(const void *bytes, size_t size, const char *name,
                                   felsic_error *error);
 void felsic_image_free(felsic_image *image);
+
+/* A PDF, a TIFF of any number of pages, or any other image as one page. `pages` chooses among those
+ * of a PDF or TIFF, as in "1-3,7,10-", or is NULL for all; it must leave at least one. */
+felsic_document *felsic_document_open(const char *path, const char *pages, felsic_error *error);
+/* Copies the bytes. `name` is for messages. */
+felsic_document *felsic_document_decode(const void *bytes, size_t size, const char *name,
+                                        const char *pages, felsic_error *error);
+void felsic_document_free(felsic_document *document);
+/* The numbers of the chosen pages, from 1, rising. They last as long as the document. */
+const int *felsic_document_pages(const felsic_document *document, int *count);
+/* A PDF's page is drawn as large as `model` can use, or at 150 dpi if that is NULL. */
+felsic_image *felsic_document_render(const felsic_document *document, int page,
+                                     const felsic_model *model, felsic_error *error);
+/* Every chosen page, for one prompt: `images` has room for their count. Gives up, leaving nothing
+ * to free, as soon as they pass the context. */
+bool felsic_document_render_all(const felsic_document *document, const felsic_model *model,
+                                felsic_image **images, felsic_error *error);
+/* Only checks the spelling of `pages`. */
+bool felsic_pages_check(const char *pages, felsic_error *error);
 
 /* Explains and checks a folder or a config file, without loading weights. Returns the JSON object
  * of docs/inspect.md, for free(). A model that felsic cannot run is no failure. `options` may be

@@ -28,7 +28,9 @@ enum { LOADS = RUN | SCORE | BENCH, EVERY = LOADS | TOKENIZE | PULL | INSPECT };
 
 static const option OPTIONS[] = {
     {"--image", "FILE", LOADS, LIST, AT(images), 0, 0,
-     "a PNG, JPEG, WebP, TIFF or GIF; may be repeated"},
+     "a PDF, PNG, JPEG, WebP, TIFF or GIF; may be repeated"},
+    {"--pages", "PAGES", RUN | SCORE | BENCH, TEXT, AT(pages), 0, 0,
+     "of each PDF or TIFF, as in 1-3,7,10- (default: all)"},
     {"--system", "TEXT", RUN, TEXT, AT(system), 0, 0, "the system message"},
     {"--raw", NULL, RUN, FLAG, AT(raw), 0, 0, "no chat template; <image> marks each image"},
     {"--max-tokens", "N", RUN, INTEGER, AT(request.max_tokens), 0, INT_MAX,
@@ -255,7 +257,9 @@ static bool check_call(const command *chosen, const arguments *args, felsic_erro
     for (size_t i = 0; i < COUNT_OF(CONFLICTS); i++)
         if (was_given(args, CONFLICTS[i][0]) && was_given(args, CONFLICTS[i][1]))
             return fail(error, "%s does not go with %s", CONFLICTS[i][0], CONFLICTS[i][1]);
-    return true;
+    if (!args->pages || felsic_pages_check(args->pages, error)) return true;
+    felsic_error cause = *error;
+    return fail(error, "--pages: %.900s", cause.message);
 }
 
 bool parse_arguments(const command *chosen, int count, char **words, arguments *args,

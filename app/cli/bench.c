@@ -202,11 +202,14 @@ bool bench_command(const arguments *args, felsic_error *error) {
                    .decode_tokens = args->decode_tokens,
                    .random = {2}};
     double began = seconds_now();
-    bool succeeded = add_images(&talk.images, &args->images, error);
+    bool succeeded = open_documents(&talk.images, args, error);
     timed.prepare_seconds = seconds_now() - began;
     felsic_options options = args->options;
     options.step_seconds = -1;
     succeeded = succeeded && runner_open(&model, args->model, options, error);
+    began = seconds_now();
+    succeeded = succeeded && render_documents(&talk.images, model.model, error);
+    timed.prepare_seconds += seconds_now() - began;
     if (succeeded && talk.images.count) {
         conversation_add(&talk, model.model, "user", QUESTION, strlen(QUESTION));
         timed.talk = &talk;

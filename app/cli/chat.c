@@ -63,7 +63,10 @@ static bool attach_image(chat *self, const char *typed, felsic_error *error) {
     path_name path = unquote(typed);
     if (!*path.text || strcmp(path.text, "-") == 0)
         return fail(error, "/image needs a file's name");
-    if (!add_image(&self->talk->images, path.text, error)) return false;
+    image_list *images = &self->talk->images;
+    if (!open_document(images, path.text, NULL, error) ||
+        !render_documents(images, self->model->model, error))
+        return false;
     fprintf(stderr, "%s goes with your next message.\n", path.text);
     return true;
 }

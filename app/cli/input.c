@@ -75,25 +75,57 @@ bool read_text(const char *path, input_bytes *text, felsic_error *error) {
     return true;
 }
 
-bool add_image(image_list *images, const char *path, felsic_error *error) {
+bool open_document(image_list *images, const char *path, const char *pages, felsic_error *error) {
     input_bytes file;
-    felsic_image *image = read_bytes(path, IMAGE_LIMIT_MIB, &file, error)
-                              ? felsic_image_decode(file.data, file.length, name_of(path), error)
-                              : NULL;
+    felsic_document *document =
+        read_bytes(path, IMAGE_LIMIT_MIB, &file, error)
+            ? felsic_document_decode(file.data, file.length, name_of(path), pages, error)
+            : NULL;
     free(file.data);
-    if (!image) return false;
-    images->items = must(realloc(images->items, (images->count + 1) * sizeof *images->items));
-    images->items[images->count++] = image;
+    if (!document) return false;
+    images->waiting =
+        must(realloc(images->waiting, (images->waiting_count + 1) * sizeof *images->waiting));
+    images->waiting[images->waiting_count++] = document;
     return true;
 }
 
-bool add_images(image_list *images, const string_list *paths, felsic_error *error) {
-    for (int i = 0; i < paths->count; i++)
-        if (!add_image(images, paths->items[i], error)) return false;
+bool open_documents(image_list *images, const arguments *args, felsic_error *error) {
+    for (int i = 0; i < args->images.count; i++)
+        if (!open_document(images, args->images.items[i], args->pages, error)) return false;
     return true;
+}
+
+static void close_documents(image_list *images) {
+    while (images->waiting_count) felsic_document_free(images->waiting[--images->waiting_count]);
+    free(images->waiting);
+    images->waiting = NULL;
+}
+
+bool render_documents(image_list *images, const felsic_model *model, felsic_error *error) {
+    bool rendered = true;
+    for (int i = 0, pages; rendered && i < images->waiting_count; i++) {
+        felsic_document_pages(images->waiting[i], &pages);
+        images->items =
+            must(realloc(images->items, (images->count + pages) * sizeof *images->items));
+        rendered = felsic_document_render_all(images->waiting[i], model,
+                                              images->items + images->count, error);
+        if (rendered) images->count += pages;
+    }
+    close_documents(images);
+    return rendered;
+}
+
+felsic_image *read_first_page(const char *path, felsic_error *error) {
+    image_list file = {0};
+    felsic_image *image = open_document(&file, path, NULL, error)
+                              ? felsic_document_render(file.waiting[0], 1, NULL, error)
+                              : NULL;
+    close_documents(&file);
+    return image;
 }
 
 void keep_first_images(image_list *images, int count) {
+    close_documents(images);
     while (images->count > count) felsic_image_free(images->items[--images->count]);
     if (count > 0) return;
     free(images->items);

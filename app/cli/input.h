@@ -18,10 +18,16 @@ bool require_utf8(const char *name, const char *text, size_t length, felsic_erro
 typedef struct {
     felsic_image **items;
     int count;
+    felsic_document **waiting; /* opened, and not yet rendered */
+    int waiting_count;
 } image_list;
 
-bool add_image(image_list *images, const char *path, felsic_error *error);
-bool add_images(image_list *images, const string_list *paths, felsic_error *error);
+/* Files are opened first, to refuse a wrong one at once, and rendered when there is a model. */
+bool open_document(image_list *images, const char *path, const char *pages, felsic_error *error);
+bool open_documents(image_list *images, const arguments *args, felsic_error *error);
+bool render_documents(image_list *images, const felsic_model *model, felsic_error *error);
 void keep_first_images(image_list *images, int count);
+
+felsic_image *read_first_page(const char *path, felsic_error *error);
 
 #endif

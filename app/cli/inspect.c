@@ -42,13 +42,13 @@ bool inspect_command(const arguments *args, felsic_error *error) {
                                  .tp = args->tp,
                                  .image_width = args->image.width,
                                  .image_height = args->image.height};
-    image_list images = {0};
-    if (args->image.file && !add_image(&images, args->image.file, error)) return false;
-    if (images.count) options.image = images.items[0];
+    felsic_image *image = NULL;
+    if (args->image.file && !(image = read_first_page(args->image.file, error))) return false;
+    options.image = image;
     json_object *report = access(args->model, F_OK) == 0
                               ? inspect(args->model, &options, error)
                               : inspect_on_hub(args->model, options, error);
-    keep_first_images(&images, 0);
+    felsic_image_free(image);
     if (!report) return false;
     progress_erase();
     if (args->json)

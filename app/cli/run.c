@@ -38,7 +38,8 @@ static felsic_prompt *make_prompt(const felsic_model *model, conversation *talk,
 static bool load_and_answer(const arguments *args, conversation *talk, const input_bytes *text,
                             felsic_error *error) {
     runner model;
-    bool succeeded = runner_open(&model, args->model, args->options, error);
+    bool succeeded = runner_open(&model, args->model, args->options, error) &&
+                     render_documents(&talk->images, model.model, error);
     if (succeeded && args->system)
         conversation_add(talk, model.model, "system", args->system, strlen(args->system));
     if (succeeded && text) {
@@ -56,8 +57,7 @@ bool run_command(const arguments *args, felsic_error *error) {
     bool chats = !args->operand && !args->raw && isatty(STDIN_FILENO);
     conversation talk = {0};
     input_bytes text = {0};
-    bool succeeded = check_option_texts(args, error) &&
-                     add_images(&talk.images, &args->images, error) &&
+    bool succeeded = check_option_texts(args, error) && open_documents(&talk.images, args, error) &&
                      (chats || read_prompt(args, &text, error)) &&
                      load_and_answer(args, &talk, chats ? NULL : &text, error);
     free(text.data);

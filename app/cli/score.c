@@ -19,11 +19,13 @@ typedef struct {
     likelihood total;
 } scoring;
 
-static bool begin_reading(runner *reader, const scoring *job, const arguments *args,
+static bool begin_reading(runner *reader, scoring *job, const arguments *args,
                           felsic_precision precision, felsic_error *error) {
     felsic_options options = args->options;
     options.precision = precision;
-    if (!runner_open(reader, args->model, options, error)) return false;
+    if (!runner_open(reader, args->model, options, error) ||
+        !render_documents(&job->images, reader->model, error))
+        return false;
     felsic_request request = reader->info->defaults;
     request.max_tokens = 0;
     request.prompt_logits = true;
@@ -91,7 +93,7 @@ static void print_scores(const scoring *job, bool as_json) {
 static bool prepare(scoring *job, const arguments *args, felsic_error *error) {
     if (!read_text(args->operand, &job->text, error)) return false;
     if (job->text.length == 0) return fail(error, "%s: the text is empty", args->operand);
-    return add_images(&job->images, &args->images, error) &&
+    return open_documents(&job->images, args, error) &&
            (!args->logits || npy_create(&job->logits, args->logits, error)) &&
            begin_reading(&job->model, job, args, args->options.precision, error) &&
            (!was_given(args, "--against") ||

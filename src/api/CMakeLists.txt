@@ -1,4 +1,4 @@
-set(sources handles.c model.c prompt.c)
+set(sources document.c handles.c model.c prompt.c)
 felsic_layer(api SOURCES ${sources} USES felsic_engine felsic_inspect felsic_template)
 
 # libfelsic.so, which exports felsic.h and nothing else.

@@ -4,12 +4,14 @@
 
 #include <string.h>
 
+#include "base/buffer.h"
 #include "image/orientation.h"
 #include "image/pixels.h"
 
 typedef struct {
     const uint8_t *bytes;
     size_t size, position;
+    uint64_t directory; /* of the TIFF page to read; 0 if there must be only one */
 } image_file;
 
 /* Gives RGB as it is stored, and sets `orientation` if the file has one. The caller releases the
@@ -18,6 +20,13 @@ typedef bool image_decoder(image_file *file, felsic_image *image, int *orientati
                            felsic_error *error);
 
 image_decoder decode_png, decode_jpeg, decode_webp, decode_tiff, decode_gif;
+
+/* As image_decode. */
+bool image_decode_file(image_file *file, felsic_image *image, felsic_error *error);
+/* Refuses a file that no decoder takes. */
+bool image_check_format(const uint8_t *bytes, size_t size, felsic_error *error);
+/* Appends the offset of each page's directory, as a uint64_t. One that is damaged comes last. */
+bool tiff_list_pages(image_file *file, buffer *directories, felsic_error *error);
 
 #define CUT_SHORT "the file is cut short"
 #define broken_image(error, format, cause) \

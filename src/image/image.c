@@ -29,7 +29,6 @@ static const image_format FORMATS[] = {
     {"TIFF", TIFF_DECODER, SIGNATURE("MM\0*")},
     {"TIFF", TIFF_DECODER, SIGNATURE("II+\0")}, /* BigTIFF */
     {"TIFF", TIFF_DECODER, SIGNATURE("MM\0+")},
-    {"PDF", NULL, SIGNATURE("%PDF-")},
     {"BMP", NULL, SIGNATURE("BM?????????????\0\0\0")},
     {"AVIF", NULL, SIGNATURE("????ftypavi")},
     {"HEIC", NULL, SIGNATURE("????ftyphe")},
@@ -44,32 +43,50 @@ static bool has_signature(const image_format *format, const uint8_t *bytes, size
     return true;
 }
 
-static bool starts_with_markup(const uint8_t *bytes, size_t size, const char *tag) {
-    return memmem(bytes, size < 4096 ? size : 4096, tag, strlen(tag)) != NULL;
-}
-
 static const image_format *recognise(const uint8_t *bytes, size_t size) {
-    static const image_format html = {.name = "HTML"}, svg = {.name = "SVG"};
     for (size_t i = 0; i < COUNT_OF(FORMATS); i++)
         if (has_signature(&FORMATS[i], bytes, size)) return &FORMATS[i];
-    /* A web page saved in place of an image often has icons in it. */
-    if (starts_with_markup(bytes, size, "<html")) return &html;
-    return starts_with_markup(bytes, size, "<svg") ? &svg : NULL;
+    return NULL;
 }
 
-bool image_decode(const uint8_t *bytes, size_t size, felsic_image *image, felsic_error *error) {
-    *image = (felsic_image){0};
+static bool has_near_start(const uint8_t *bytes, size_t size, size_t within, const char *text) {
+    return size && memmem(bytes, size < within ? size : within, text, strlen(text));
+}
+
+file_kind image_file_kind(const uint8_t *bytes, size_t size) {
+    const image_format *format = recognise(bytes, size);
+    if (format) return strcmp(format->name, "TIFF") == 0 ? FILE_TIFF : FILE_IMAGE;
+    /* Readers allow a PDF some bytes before its header, and mail and servers put them there. */
+    return has_near_start(bytes, size, 1024, "%PDF-") ? FILE_PDF : FILE_UNKNOWN;
+}
+
+bool image_check_format(const uint8_t *bytes, size_t size, felsic_error *error) {
     if (size == 0) return failure(error, FELSIC_BAD_INPUT, "the image file is empty");
     const image_format *format = recognise(bytes, size);
-    if (!format) return failure(error, FELSIC_BAD_INPUT, "not a " READABLE_FORMATS " image");
-    if (!format->decode)
-        return failure(error, FELSIC_UNSUPPORTED,
-                       "%s is not supported: convert it to " READABLE_FORMATS, format->name);
-    image_file file = {.bytes = bytes, .size = size};
+    if (format && format->decode) return true;
+    if (image_file_kind(bytes, size) == FILE_PDF)
+        return failure(error, FELSIC_UNSUPPORTED, "a PDF is not taken here: give a page's image");
+    /* A web page saved in place of an image often has icons in it. */
+    const char *name = format                                       ? format->name
+                       : has_near_start(bytes, size, 4096, "<html") ? "HTML"
+                       : has_near_start(bytes, size, 4096, "<svg")  ? "SVG"
+                                                                    : NULL;
+    if (!name) return failure(error, FELSIC_BAD_INPUT, "not a " READABLE_FORMATS " image");
+    return failure(error, FELSIC_UNSUPPORTED,
+                   "%s is not supported: convert it to " READABLE_FORMATS, name);
+}
+
+bool image_decode_file(image_file *file, felsic_image *image, felsic_error *error) {
+    *image = (felsic_image){0};
     int orientation = 0;
-    if (format->decode(&file, image, &orientation, error) &&
+    if (image_check_format(file->bytes, file->size, error) &&
+        recognise(file->bytes, file->size)->decode(file, image, &orientation, error) &&
         image_make_upright(image, orientation, error))
         return true;
     image_release(image);
     return false;
+}
+
+bool image_decode(const uint8_t *bytes, size_t size, felsic_image *image, felsic_error *error) {
+    return image_decode_file(&(image_file){.bytes = bytes, .size = size}, image, error);
 }

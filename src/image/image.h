@@ -11,6 +11,11 @@ typedef struct felsic_image {
     uint8_t *pixels; /* [height, width, 3] */
 } felsic_image;
 
+typedef enum { FILE_UNKNOWN, FILE_IMAGE, FILE_TIFF, FILE_PDF } file_kind;
+
+/* By its first kilobyte. An image need not be one that can be decoded. */
+file_kind image_file_kind(const uint8_t *bytes, size_t size);
+
 /* Upright, on white, in 8-bit RGB. The message does not name the file: the caller adds that. */
 bool image_decode(const uint8_t *bytes, size_t size, felsic_image *image, felsic_error *error);
 /* Refuses a size that is empty or past the limits. */

@@ -66,20 +66,41 @@ static bool is_page(TIFF *tiff) {
     return !(kind & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK));
 }
 
-static bool select_only_page(TIFF *tiff, const tiff_complaint *complaint, felsic_error *error) {
-    int pages = 0;
-    uint64_t page = 0;
+/* Stands for a page whose directory cannot be read. */
+static const uint64_t DAMAGED = UINT64_MAX;
+
+static bool list_pages(TIFF *tiff, buffer *directories, felsic_error *error) {
     for (;;) {
-        if (is_page(tiff) && pages++ == 0) page = TIFFCurrentDirOffset(tiff);
+        uint64_t offset = TIFFCurrentDirOffset(tiff);
+        if (is_page(tiff)) buffer_append(directories, &offset, sizeof offset);
         if (TIFFLastDirectory(tiff)) break;
-        if (!TIFFReadDirectory(tiff)) return complain(complaint, error);
+        if (TIFFReadDirectory(tiff)) continue;
+        buffer_append(directories, &DAMAGED, sizeof DAMAGED);
+        break;
     }
-    if (pages > 1)
-        return failure(error, FELSIC_UNSUPPORTED,
-                       "the TIFF file has %d pages: give each page as an image of its own", pages);
-    if (pages == 0)
-        return failure(error, FELSIC_UNSUPPORTED,
-                       "the TIFF file has only thumbnails, as a camera's raw file does");
+    if (directories->failed) return out_of_memory(error, "a TIFF image");
+    return directories->length > 0 ||
+           failure(error, FELSIC_UNSUPPORTED,
+                   "the TIFF file has only thumbnails, as a camera's raw file does");
+}
+
+static bool find_only_page(TIFF *tiff, const tiff_complaint *complaint, uint64_t *page,
+                           felsic_error *error) {
+    buffer directories = {0};
+    bool listed = list_pages(tiff, &directories, error);
+    size_t count = directories.length / sizeof *page;
+    if (listed) memcpy(page, directories.data + (count - 1) * sizeof *page, sizeof *page);
+    buffer_free(&directories);
+    if (listed && *page == DAMAGED) return complain(complaint, error);
+    return listed &&
+           (count == 1 || failure(error, FELSIC_UNSUPPORTED,
+                                  "the TIFF file has %zu pages, and one image is wanted", count));
+}
+
+static bool select_page(TIFF *tiff, const tiff_complaint *complaint, uint64_t page,
+                        felsic_error *error) {
+    if (page == DAMAGED) return broken_image(error, "TIFF", "it is cut short or damaged from here");
+    if (!page && !find_only_page(tiff, complaint, &page, error)) return false;
     return page == TIFFCurrentDirOffset(tiff) || TIFFSetSubDirectory(tiff, page) ||
            complain(complaint, error);
 }
@@ -99,17 +120,35 @@ static bool read_page(TIFF *tiff, tiff_complaint *complaint, felsic_image *image
     return complaint->text[0] ? complain(complaint, error) : ok;
 }
 
-bool decode_tiff(image_file *file, felsic_image *image, int *orientation, felsic_error *error) {
+static TIFF *open_tiff(image_file *file, tiff_complaint *complaint, felsic_error *error) {
     TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
-    if (!options) return out_of_memory(error, "a TIFF image");
-    tiff_complaint complaint = {0};
-    TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, &complaint);
-    TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, &complaint);
+    if (!options) {
+        out_of_memory(error, "a TIFF image");
+        return NULL;
+    }
+    TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, complaint);
+    TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, complaint);
     TIFF *tiff = TIFFClientOpenExt("TIFF", "rm", file, on_read, on_write, on_seek, on_close,
                                    on_size, NULL, NULL, options);
     TIFFOpenOptionsFree(options);
-    if (!tiff) return complain(&complaint, error);
-    bool ok = select_only_page(tiff, &complaint, error) &&
+    if (!tiff) complain(complaint, error);
+    return tiff;
+}
+
+bool tiff_list_pages(image_file *file, buffer *directories, felsic_error *error) {
+    tiff_complaint complaint = {0};
+    TIFF *tiff = open_tiff(file, &complaint, error);
+    if (!tiff) return false;
+    bool ok = list_pages(tiff, directories, error);
+    TIFFClose(tiff);
+    return ok;
+}
+
+bool decode_tiff(image_file *file, felsic_image *image, int *orientation, felsic_error *error) {
+    tiff_complaint complaint = {0};
+    TIFF *tiff = open_tiff(file, &complaint, error);
+    if (!tiff) return false;
+    bool ok = select_page(tiff, &complaint, file->directory, error) &&
               read_page(tiff, &complaint, image, orientation, error);
     TIFFClose(tiff);
     return ok;

@@ -116,6 +116,25 @@ static bool plan_whole(const tiling_config *config, extent image, tiling_plan *p
     return true;
 }
 
+double tiling_useful_side(const tiling_config *config, double aspect) {
+    /* Where a model sets no limit, or one that would take hours: a letter page at 200 dpi. */
+    static const double AMPLE_PIXELS = 1700 * 2200;
+    double stretch = fmax(aspect, 1 / aspect), ample = sqrt(AMPLE_PIXELS * stretch), height = 0;
+    switch (config->scheme) {
+    case TILING_ANYRES:
+        for (int i = 0; i < config->pinpoint_count; i++)
+            height = fmax(height,
+                          fmin(config->pinpoints[i].height, config->pinpoints[i].width / aspect));
+        return round(height * fmax(aspect, 1));
+    case TILING_SPLIT:
+        return config->longest_edge ? min_int(config->longest_edge, SPLIT_MAX_EDGE) : ample;
+    case TILING_CROP:
+        return ceil(max_int(config->shortest_edge, config->tile_size) * stretch);
+    default:
+        return fmin(ample, sqrt(config->max_pixels * stretch));
+    }
+}
+
 int tiling_tile_rows(const tiling_config *config) {
     return config->tile_side * config->tile_side + config->class_row;
 }

@@ -46,6 +46,10 @@ typedef struct {
 bool tiling_make_plan(const tiling_config *config, int width, int height, tiling_plan *plan,
                       felsic_error *error);
 
+/* The long side at which an image of this width over height gives the model all that it can take.
+ */
+double tiling_useful_side(const tiling_config *config, double aspect);
+
 /* Of each tile, unless it is a whole image. */
 int tiling_tile_rows(const tiling_config *config);
 size_t tiling_tile_bytes(const tiling_config *config, const tiling_plan *plan);

@@ -26,7 +26,7 @@ static felsic_model *open_model(const char *folder, const char *precision, felsi
     return model;
 }
 
-static felsic_image *read_image(const char *path) {
+static inline felsic_image *read_image(const char *path) {
     mapped_file file;
     require(file_map(path, &file, &error));
     felsic_image *image = felsic_image_decode(file.data, file.size, path, &error);
