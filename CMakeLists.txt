@@ -17,7 +17,8 @@ include(cmake/layers.cmake)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
-foreach(layer base text text/template image kernels ops checkpoint model engine inspect api)
+foreach(layer base text text/template text/grammar image kernels ops checkpoint model engine inspect
+              api)
   add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(app/cli)

@@ -4,8 +4,8 @@
  * What a call returns belongs to the caller, who releases it with the matching `_free`; each of
  * those accepts NULL. Arguments are borrowed for the call unless its comment says otherwise.
  *
- * Tokenizers, images, documents, models and prompts never change once made, and any thread may use
- * them. An engine and its sequences belong to one thread at a time. */
+ * Tokenizers, images, documents, models, prompts and grammars never change once made, and any
+ * thread may use them. An engine and its sequences belong to one thread at a time. */
 #ifndef FELSIC_H
 #define FELSIC_H
 
@@ -95,6 +95,13 @@ felsic_prompt *felsic_prompt_from_tokens(const felsic_model *model, const int32_
 /* One id for each row, image rows included. They last as long as the prompt. */
 const int32_t *felsic_prompt_tokens(const felsic_prompt *prompt, int *count);
 void felsic_prompt_free(felsic_prompt *prompt);
+
+/* Compiles rules that make an answer valid by construction, and that tell its tool calls from its
+ * text. docs/structured-output.md has the keywords and limits. Any number of sequences may use it.
+ */
+felsic_grammar *felsic_grammar_create(const felsic_model *model, const felsic_rules *rules,
+                                      felsic_error *error);
+void felsic_grammar_free(felsic_grammar *grammar);
 
 /* An engine holds threads and working memory, and outlives its sequences. */
 felsic_engine *felsic_engine_create(const felsic_model *model, felsic_error *error);

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from grammars import follow  # noqa: F401
 
 ROOT = Path(__file__).resolve().parent.parent
 

@@ -42,7 +42,7 @@ def run(build, folders):
 
     def probe(folder, precision, threads, rounds, *limits):
         command = [build / "probe_api_engine", folder, precision, *map(str, (threads, *limits))]
-        lines = subprocess.check_output(command, input=json.dumps(rounds), text=True).splitlines()
+        lines = subprocess.check_output(command, input=json.dumps(rounds).encode()).splitlines()
         return [json.loads(line) for line in lines]
 
     def checked(name, rounds, precision="q8", threads=2, edit=None, limits=()):

@@ -60,6 +60,7 @@ static void tell_of_cut(const runner *model, const felsic_state *state,
 bool print_answer(runner *model, felsic_prompt *prompt, const arguments *args,
                   const volatile sig_atomic_t *interrupted, felsic_error *error) {
     felsic_request request = requested_answer(args, &model->info->defaults);
+    request.grammar = args->request.grammar;
     double began = seconds_now(), first_token_seconds = 0;
     if (!runner_start(model, prompt, &request, error)) return false;
     felsic_state state;
@@ -85,5 +86,7 @@ bool print_answer(runner *model, felsic_prompt *prompt, const arguments *args,
     if (!flush_output(error)) return false;
     tell_of_cut(model, &state, &request);
     if (args->timings) print_timings(model, &state);
-    return true;
+    /* A script that reads the bare text has no other way to know. */
+    return !request.grammar || args->json || state.finish != FELSIC_LENGTH ||
+           fail(error, "the JSON is unfinished");
 }

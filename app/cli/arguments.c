@@ -33,6 +33,8 @@ static const option OPTIONS[] = {
      "of each PDF or TIFF, as in 1-3,7,10- (default: all)"},
     {"--system", "TEXT", RUN, TEXT, AT(system), 0, 0, "the system message"},
     {"--raw", NULL, RUN, FLAG, AT(raw), 0, 0, "no chat template; <image> marks each image"},
+    {"--schema", "FILE", RUN, TEXT, AT(schema), 0, 0,
+     "answer in JSON that this JSON Schema accepts"},
     {"--max-tokens", "N", RUN, INTEGER, AT(request.max_tokens), 0, INT_MAX,
      "cut the answer here (default: at the context)"},
     {"--temperature", "T", RUN, REAL, SAMPLING(temperature), 0, 1000,
@@ -94,7 +96,8 @@ static const char *const PRECISIONS[] = {
 static const char *const CPUS[] = {"portable", "avx2", "avxvnni", "avx512", "neon", NULL};
 
 /* Pairs that cannot be given together. */
-static const char *const CONFLICTS[][2] = {{"--raw", "--system"}, {"--image", "--prompt-tokens"}};
+static const char *const CONFLICTS[][2] = {
+    {"--raw", "--system"}, {"--schema", "--stop"}, {"--image", "--prompt-tokens"}};
 
 const char *precision_word(felsic_precision precision) {
     return PRECISIONS[precision];

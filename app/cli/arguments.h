@@ -25,7 +25,7 @@ typedef struct {
     felsic_options options;
     felsic_request request; /* only the members that were given: see requested_answer() */
     string_list images, stop;
-    const char *system, *logits, *pages;
+    const char *system, *schema, *logits, *pages;
     felsic_precision against;
     int prompt_tokens, decode_tokens, batch;
     image_size image;

@@ -34,12 +34,24 @@ static felsic_prompt *make_prompt(const felsic_model *model, conversation *talk,
     return conversation_prompt(talk, model, error);
 }
 
+static bool read_schema(const char *path, input_bytes *schema, felsic_error *error) {
+    if (!read_text(path, schema, error)) return false;
+    return strlen(schema->data) == schema->length ||
+           fail(error, "%s: a schema cannot hold a NUL", path);
+}
+
 /* Without `text`, it chats. */
-static bool load_and_answer(const arguments *args, conversation *talk, const input_bytes *text,
-                            felsic_error *error) {
+static bool load_and_answer(const arguments *given, conversation *talk, const input_bytes *text,
+                            const char *schema, felsic_error *error) {
     runner model;
-    bool succeeded = runner_open(&model, args->model, args->options, error) &&
+    felsic_grammar *grammar = NULL;
+    felsic_rules rules = {.schema = schema};
+    bool succeeded = runner_open(&model, given->model, given->options, error) &&
+                     (!schema || (grammar = felsic_grammar_create(model.model, &rules, error))) &&
                      render_documents(&talk->images, model.model, error);
+    arguments constrained = *given;
+    constrained.request.grammar = grammar;
+    const arguments *args = &constrained;
     if (succeeded && args->system)
         conversation_add(talk, model.model, "system", args->system, strlen(args->system));
     if (succeeded && text) {
@@ -50,17 +62,21 @@ static bool load_and_answer(const arguments *args, conversation *talk, const inp
         succeeded = chat_on_terminal(&model, talk, args, error);
     }
     runner_close(&model);
+    felsic_grammar_free(grammar);
     return succeeded;
 }
 
 bool run_command(const arguments *args, felsic_error *error) {
     bool chats = !args->operand && !args->raw && isatty(STDIN_FILENO);
     conversation talk = {0};
-    input_bytes text = {0};
-    bool succeeded = check_option_texts(args, error) && open_documents(&talk.images, args, error) &&
+    input_bytes text = {0}, schema = {0};
+    bool succeeded = check_option_texts(args, error) &&
+                     (!args->schema || read_schema(args->schema, &schema, error)) &&
+                     open_documents(&talk.images, args, error) &&
                      (chats || read_prompt(args, &text, error)) &&
-                     load_and_answer(args, &talk, chats ? NULL : &text, error);
+                     load_and_answer(args, &talk, chats ? NULL : &text, schema.data, error);
     free(text.data);
+    free(schema.data);
     conversation_free(&talk);
     return succeeded;
 }

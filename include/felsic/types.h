@@ -61,10 +61,23 @@ typedef struct {
 
 enum { FELSIC_MAX_TOP_LOGPROBS = 20 };
 
+typedef enum { FELSIC_TOOLS_AUTO, FELSIC_TOOLS_NONE, FELSIC_TOOLS_REQUIRED } felsic_tool_choice;
+
+/* What an answer may be. With both a schema and tools, it is either calls or that JSON. */
+typedef struct {
+    const char *schema; /* a JSON Schema for the text, or NULL for free text */
+    const char *tools;  /* the JSON list that the prompt was given, or NULL */
+    felsic_tool_choice tool_choice;
+    const char *tool_name; /* NULL, or the one tool that must be called, once */
+    bool single_call;      /* at most one call in an answer */
+} felsic_rules;
+
+typedef struct felsic_grammar felsic_grammar;
+
 typedef struct {
     felsic_sampling sampling;
     int max_tokens; /* negative for as many as the context holds; 0 only reads the prompt */
-    const char *const *stop; /* the answer ends before the first of these strings */
+    const char *const *stop; /* free text ends before the first of these strings */
     int stop_count;
     bool ignore_eos;
     bool keep_special_tokens; /* writes special tokens, such as DocTags, into the text */
@@ -76,11 +89,13 @@ typedef struct {
     int logit_bias_count;
     bool logprobs;    /* reports each token's log-probability, before any bias or penalty */
     int top_logprobs; /* and so many of the likeliest tokens at each place */
+    const felsic_grammar *grammar; /* or NULL; borrowed as the prompt is */
+    bool split_thinking;           /* keeps reasoning out of the text; a grammar implies it */
 } felsic_request;
 
 typedef enum {
     FELSIC_RUNNING,
-    FELSIC_STOPPED, /* an end token or a stop string */
+    FELSIC_STOPPED, /* an end token, a stop string or the end of the grammar */
     FELSIC_LENGTH,  /* max_tokens or the end of the context */
     FELSIC_FAILED,
 } felsic_finish;
@@ -100,6 +115,14 @@ typedef struct {
     double seconds;
     double operations; /* two for each multiply-add */
 } felsic_cost;
+
+/* A call appears once its name is whole. Its arguments then only grow, and are whole UTF-8. */
+typedef struct {
+    const char *name;
+    const char *arguments; /* the text of a JSON object, whatever the model's own format */
+    size_t arguments_length;
+    bool complete; /* false for the last call while it is written, or if the answer was cut */
+} felsic_tool_call;
 
 /* Where a sequence stands. The pointers last until the next step, start or free. */
 typedef struct {
@@ -121,6 +144,10 @@ typedef struct {
     felsic_cost costs[FELSIC_STAGE_COUNT][FELSIC_OPERATION_COUNT];
     const float *logprobs;                  /* [token_count], if asked for */
     const felsic_token_value *top_logprobs; /* [token_count, top_logprobs], likeliest first */
+    const char *thinking;                   /* with split_thinking; it grows as the text does */
+    size_t thinking_length;
+    const felsic_tool_call *calls; /* under a grammar with tools; they are not in the text */
+    int call_count;
 } felsic_state;
 
 typedef struct {

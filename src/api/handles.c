@@ -46,8 +46,17 @@ char *felsic_inspect(const char *path, const felsic_inspection *options, felsic_
     return inspect_model(path, options, error);
 }
 
+felsic_grammar *felsic_grammar_create(const felsic_model *model, const felsic_rules *rules,
+                                      felsic_error *error) {
+    return grammar_create(&model->speech, rules, error);
+}
+
+void felsic_grammar_free(felsic_grammar *grammar) {
+    grammar_free(grammar);
+}
+
 felsic_engine *felsic_engine_create(const felsic_model *model, felsic_error *error) {
-    return engine_create(&model->checkpoint, model->tokenizer, error);
+    return engine_create(&model->checkpoint, model->tokenizer, &model->speech, error);
 }
 
 void felsic_engine_free(felsic_engine *engine) {

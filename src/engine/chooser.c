@@ -41,10 +41,13 @@ static bool allocate_logprobs(chooser *self, const felsic_request *request, int 
     return self->logprobs && self->top;
 }
 
-bool chooser_reset(chooser *self, const sampler *workspace, const felsic_request *request,
-                   int most_tokens, felsic_error *error) {
+bool chooser_reset(chooser *self, const sampler *workspace, guide *limits,
+                   const felsic_request *request, int most_tokens, felsic_error *error) {
     chooser_free(self);
-    *self = (chooser){.sampler = workspace, .sampling = request->sampling};
+    *self = (chooser){
+        .sampler = workspace, .may_end = !request->ignore_eos, .sampling = request->sampling};
+    if (request->grammar && request->grammar->constrains) self->guide = limits;
+    if (self->guide && !guide_prepare(limits, error)) return false;
     return sampling_check(&self->sampling, error) && copy_bias(self, request, error) &&
            allocate_logprobs(self, request, most_tokens, error);
 }
@@ -55,11 +58,27 @@ void chooser_free(chooser *self) {
     free(self->top);
 }
 
-int32_t chooser_choose(chooser *self, const float *logits, token_history history) {
+static int32_t choose_allowed(const chooser *self, const float *scores, token_history history,
+                              answer_reader *answer) {
+    int32_t id = guide_forced_marker(self->guide, answer);
+    if (id >= 0) return id;
+    /* The likeliest token is usually allowed, and then a greedy choice needs no mask. */
+    if (self->sampling.temperature == 0) {
+        id = sampler_choose(self->sampler, &self->sampling, scores, history);
+        if (guide_allows(self->guide, answer, id, self->may_end)) return id;
+    }
+    const float *masked = guide_mask(self->guide, answer, scores, self->may_end);
+    id = sampler_choose(self->sampler, &self->sampling, masked, history);
+    return guide_allows(self->guide, answer, id, self->may_end) ? id : -1;
+}
+
+int32_t chooser_choose(chooser *self, const float *logits, token_history history,
+                       answer_reader *answer) {
     const float *biased = sampler_bias(self->sampler, logits, self->bias, self->bias_count);
-    int32_t id = sampler_choose(self->sampler, &self->sampling, biased, history);
+    int32_t id = self->guide ? choose_allowed(self, biased, history, answer)
+                             : sampler_choose(self->sampler, &self->sampling, biased, history);
     size_t index = history.length - history.prompt_length;
-    if (self->logprobs)
+    if (self->logprobs && id >= 0)
         self->logprobs[index] = sampler_logprobs(
             self->sampler, logits, id, self->top + index * self->top_count, self->top_count);
     return id;

@@ -31,13 +31,16 @@ static bool allocate_parts(felsic_engine *self, felsic_error *error) {
 }
 
 felsic_engine *engine_create(const checkpoint *model, const felsic_tokenizer *tokenizer,
-                             felsic_error *error) {
+                             const dialect *speech, felsic_error *error) {
     felsic_engine *self = allocate(1, sizeof *self, WHAT, error);
     if (!self) return NULL;
     self->commons.model = model;
     self->commons.tokenizer = tokenizer;
+    self->commons.guide =
+        (guide){.model = &model->description, .tokenizer = tokenizer, .speech = speech};
     self->commons.prefixes.budget_bytes = model->options.prefix_bytes;
-    if (!allocate_parts(self, error)) {
+    self->commons.free_grammar = grammar_create(speech, &(felsic_rules){0}, error);
+    if (!self->commons.free_grammar || !allocate_parts(self, error)) {
         engine_free(self);
         return NULL;
     }
@@ -54,6 +57,8 @@ void engine_free(felsic_engine *self) {
     free(self->members);
     free(self->spans);
     sampler_free(&self->commons.sampler);
+    guide_free(&self->commons.guide);
+    grammar_free(self->commons.free_grammar);
     vision_free(&self->vision);
     decoder_free(&self->decoder);
     device_free(self->device);

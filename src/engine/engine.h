@@ -20,7 +20,7 @@ typedef struct felsic_engine {
 } felsic_engine;
 
 felsic_engine *engine_create(const checkpoint *model, const felsic_tokenizer *tokenizer,
-                             felsic_error *error);
+                             const dialect *speech, felsic_error *error);
 void engine_free(felsic_engine *self);
 bool engine_step(felsic_engine *self);
 

@@ -32,7 +32,8 @@ typedef struct {
 const float *sampler_bias(const sampler *self, const float *logits, const felsic_token_value *bias,
                           int count);
 
-/* `logits` are finite. The random number is a function of the seed and the position alone. */
+/* `logits` are finite, or minus infinity for a token that is ruled out. The random number is a
+ * function of the seed and the position alone. */
 int32_t sampler_choose(const sampler *self, const felsic_sampling *sampling, const float *logits,
                        token_history history);
 

@@ -7,7 +7,7 @@
 enum { WORTH_WAITING = 16 }; /* rows that save more than a step costs */
 
 static const char WHAT[] = "the sequence";
-static const felsic_state IDLE = {.finish = FELSIC_STOPPED, .text = ""};
+static const felsic_state IDLE = {.finish = FELSIC_STOPPED, .text = "", .thinking = ""};
 
 void sequence_init(felsic_sequence *self, sequence_commons *commons) {
     *self = (felsic_sequence){.commons = commons, .state = IDLE};
@@ -29,17 +29,17 @@ static void stop_running(felsic_sequence *self, felsic_finish reason) {
 
 void sequence_release(felsic_sequence *self) {
     stop_running(self, FELSIC_STOPPED);
-    text_stream_free(&self->stream);
+    reader_free(&self->answer);
     chooser_free(&self->chooser);
     free(self->tokens);
     free(self->keys);
 }
 
 static void finish(felsic_sequence *self, felsic_finish reason) {
-    if (!text_stream_finish(&self->stream, &self->error))
+    if (!reader_finish(&self->answer, &self->error))
         stop_running(self, FELSIC_FAILED);
     else
-        stop_running(self, self->stream.stopped ? FELSIC_STOPPED : reason);
+        stop_running(self, self->answer.text.stopped ? FELSIC_STOPPED : reason);
 }
 
 static void publish(felsic_sequence *self) {
@@ -50,8 +50,7 @@ static void publish(felsic_sequence *self) {
         self->length > state->prompt_tokens ? state->prompt_tokens : self->position;
     state->tokens = self->tokens + state->prompt_tokens;
     state->token_count = self->length - state->prompt_tokens;
-    state->text = self->stream.text.data ? self->stream.text.data : "";
-    state->text_length = self->stream.ready;
+    reader_publish(&self->answer, state);
     state->logprobs = self->chooser.logprobs;
     state->top_logprobs = self->chooser.top;
 }
@@ -157,9 +156,13 @@ bool sequence_start(felsic_sequence *self, const felsic_prompt *prompt,
     self->request = *request;
     if (prompt->model != self->commons->model)
         return failure(error, FELSIC_BAD_INPUT, "the prompt was made for another model");
-    if (!text_stream_reset(&self->stream, request->stop, request->stop_count, error) ||
+    const felsic_grammar *grammar = request->grammar;
+    if (grammar && grammar->speech != self->commons->guide.speech)
+        return failure(error, FELSIC_BAD_INPUT, "the grammar was made for another model");
+    if (!grammar && request->split_thinking) grammar = self->commons->free_grammar;
+    if (!reader_reset(&self->answer, grammar, prompt->thinking, request, error) ||
         !adopt_prompt(self, prompt, error) ||
-        !chooser_reset(&self->chooser, &self->commons->sampler, request,
+        !chooser_reset(&self->chooser, &self->commons->sampler, &self->commons->guide, request,
                        self->limit - prompt->length, error)) {
         kv_cache_free(&self->cache);
         return false;
@@ -206,6 +209,9 @@ span sequence_plan(felsic_sequence *self, int room) {
         int most = self->request.no_speculation ? 1 : min_int(room, self->limit - self->length);
         most = min_int(most, reread_length(self) - self->position);
         int drafts = drafter_guess(&self->drafter, self->tokens, self->length, most - 1);
+        if (self->chooser.guide && most > 1)
+            drafts = guide_draft(self->chooser.guide, &self->answer, self->tokens + self->length,
+                                 drafts, most - 1);
         self->state.drafted += drafts;
         rows.rows = rows.outputs = 1 + drafts;
     } else {
@@ -254,11 +260,29 @@ static bool report_logits(felsic_sequence *self, int count) {
     return true;
 }
 
-static bool is_end_token(const felsic_sequence *self, int32_t id) {
-    const model_description *model = &self->commons->model->description;
-    for (int i = 0; i < model->end_token_count && !self->request.ignore_eos; i++)
-        if (model->end_tokens[i] == id) return true;
-    return false;
+/* What a token adds to the answer. */
+static token_piece shown_piece(felsic_sequence *self, int32_t id) {
+    const felsic_tokenizer *tokenizer = self->commons->tokenizer;
+    token_piece piece = tokenizer_piece(tokenizer, id);
+    bool shown = !piece.special || self->request.keep_special_tokens ||
+                 (self->answer.grammar && guide_spells(&self->commons->guide, piece));
+    if (!shown || piece.length == 0) return (token_piece){.bytes = ""};
+    /* A grammar has judged the token by all of its bytes. */
+    if (self->opening && !self->chooser.guide) piece = tokenizer_opening_piece(tokenizer, id);
+    self->opening = false;
+    return piece;
+}
+
+static void read_token(felsic_sequence *self, int32_t id) {
+    answer_reader *answer = &self->answer;
+    bool ends = !self->request.ignore_eos && guide_is_end_token(&self->commons->guide, id);
+    token_piece piece = shown_piece(self, id);
+    if (!ends && !reader_push(answer, piece.bytes, piece.length, &self->error))
+        stop_running(self, FELSIC_FAILED);
+    else if (ends || answer->text.stopped || reader_has_ended(answer))
+        finish(self, FELSIC_STOPPED);
+    else if (self->length == self->limit)
+        finish(self, FELSIC_LENGTH);
 }
 
 /* Samples from the last reported row. */
@@ -266,21 +290,18 @@ static int32_t append_token(felsic_sequence *self) {
     size_t vocab_size = self->commons->sampler.vocab_size;
     const float *logits = self->state.logits + (self->state.logit_rows - 1) * vocab_size;
     token_history history = {self->tokens, self->state.prompt_tokens, self->length};
-    int32_t id = chooser_choose(&self->chooser, logits, history);
+    int32_t id = chooser_choose(&self->chooser, logits, history, &self->answer);
+    if (id < 0) {
+        if (matcher_check(&self->answer.matcher, &self->error))
+            error_set(&self->error, FELSIC_UNSUPPORTED,
+                      "the model has no token for what the schema needs next");
+        stop_running(self, FELSIC_FAILED);
+        return id;
+    }
     self->tokens[self->length] = id;
     set_key(self, self->length++, (uint64_t)id);
     drafter_observe(&self->drafter, self->tokens, self->length);
-
-    token_piece piece = tokenizer_piece(self->commons->tokenizer, id);
-    bool shown = piece.length && (!piece.special || self->request.keep_special_tokens);
-    if (shown && self->opening) piece = tokenizer_opening_piece(self->commons->tokenizer, id);
-    self->opening &= !shown;
-    if (is_end_token(self, id))
-        finish(self, FELSIC_STOPPED);
-    else if (shown && !text_stream_push(&self->stream, piece.bytes, piece.length, &self->error))
-        stop_running(self, FELSIC_FAILED);
-    else if (self->stream.stopped || self->length == self->limit)
-        finish(self, FELSIC_LENGTH);
+    read_token(self, id);
     return id;
 }
 

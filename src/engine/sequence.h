@@ -7,13 +7,14 @@
 #include "engine/image_feed.h"
 #include "engine/prefix_cache.h"
 #include "model/decoder.h"
-#include "text/stream.h"
 
 /* What an engine's sequences share. */
 typedef struct {
     const checkpoint *model;
     const felsic_tokenizer *tokenizer;
     sampler sampler;
+    guide guide;
+    felsic_grammar *free_grammar; /* only tells reasoning from text */
     prefix_cache prefixes;
     image_cache images;
 } sequence_commons;
@@ -38,7 +39,7 @@ typedef struct felsic_sequence {
     image_feed images;
     chooser chooser;
     drafter drafter;
-    text_stream stream;
+    answer_reader answer;
     bool opening; /* the next token that is shown begins a text */
     felsic_state state;
     felsic_error error;

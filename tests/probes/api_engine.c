@@ -3,13 +3,13 @@
  * SCRIPT is a JSON list of rounds, and a round is a list of requests that run together in one
  * engine:
  * {"text", "images": [path], "max_tokens", "temperature", "seed", "plain", "fresh", "steps",
- * "bias": [[id, value]], "top"}. A request with "steps" is abandoned after that many. Prints a line
- * of JSON for each request. */
+ * "bias": [[id, value]], "top", "chat" in place of "text", "rules", "split", "eos"}. A request with
+ * "steps" is abandoned after that many. Prints a line of JSON for each request. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/json.h"
+#include "answers.h"
 #include "base/numbers.h"
 #include "probe.h"
 
@@ -18,6 +18,7 @@ enum { MAX_REQUESTS = 32, MAX_IMAGES = 4, MAX_BIASES = 8 };
 typedef struct {
     felsic_prompt *prompt;
     felsic_sequence *sequence;
+    felsic_grammar *grammar;
     uint64_t logits_hash; /* of every row that a token was chosen from */
     int steps_left, top;
     int steps_taken, first_token_step;
@@ -35,12 +36,20 @@ static lane start(const felsic_model *model, felsic_engine *engine, const json_o
         images[i] = read_image(json_object_get_string(json_object_array_get_idx(paths, i)));
     const char *text = json_string_member(given, "text");
     lane self = {.steps_left = number(given, "steps")};
-    self.prompt = felsic_prompt_raw(model, text, strlen(text), images, count, &error);
+    self.prompt =
+        text ? felsic_prompt_raw(model, text, strlen(text), images, count, &error)
+             : felsic_prompt_chat(model, json_string_member(given, "chat"), images, count, &error);
     require(self.prompt);
     for (int i = 0; i < count; i++) felsic_image_free(images[i]);
 
     felsic_request request = felsic_model_info(model)->defaults;
-    request.ignore_eos = true;
+    request.ignore_eos = !number(given, "eos");
+    request.split_thinking = number(given, "split");
+    if (json_member(given, "rules")) {
+        felsic_rules rules = rules_from(json_member(given, "rules"));
+        request.grammar = self.grammar = felsic_grammar_create(model, &rules, &error);
+        require(self.grammar);
+    }
     request.max_tokens = number(given, "max_tokens");
     request.sampling.temperature = (float)json_object_get_double(json_member(given, "temperature"));
     request.sampling.seed = number(given, "seed");
@@ -76,7 +85,9 @@ static void report(lane *self, const felsic_state *state) {
         for (int k = 0; k < self->top; k++) printf(", [%d, %.9g]", top[k].token, top[k].value);
         printf("]");
     }
-    printf("]}\n");
+    printf("], \"stopped\": %d, ", state->finish == FELSIC_STOPPED);
+    print_parts(state);
+    printf("}\n");
 }
 
 static void observe(lane *self, size_t vocab_size) {
@@ -109,6 +120,7 @@ static void run_round(const felsic_model *model, felsic_engine *engine, const js
         report(&lanes[i], &state);
         felsic_sequence_free(lanes[i].sequence);
         felsic_prompt_free(lanes[i].prompt);
+        felsic_grammar_free(lanes[i].grammar);
     }
 }
 

@@ -1,0 +1,387 @@
+#include "text/grammar/matcher.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* Readings past these are dropped, which only narrows what may follow. */
+    MAX_THREADS = 1 << 14,
+    MAX_VISITS = 1 << 17,
+    /* What one token's search may build, and how much is kept between tokens. */
+    MAX_STATES = UINT16_MAX,
+    MAX_BYTES = 128 << 20,
+    MAX_EFFORT = 1 << 22, /* frames looked at */
+    KEPT_BYTES = 4 << 20,
+};
+
+typedef int32_t frame_id;
+enum { FRAME_END }; /* follows the start rule */
+
+/* With no rule, it is a fork: it goes on from both `then` and the frame `index`. */
+typedef struct {
+    const rule *rule;
+    uint64_t seen; /* the bits of optional members */
+    int index;     /* the next byte, part or ordered member */
+    int count;     /* repeats or members so far, as far as that matters */
+    frame_id then;
+    uint32_t visit;
+} frame;
+
+#define ITEMS(type, list) ((type *)(list).data)
+#define LENGTH(type, list) ((int)((list).length / sizeof(type)))
+
+static bool append(matcher *self, buffer *list, const void *item, size_t size) {
+    self->overflowed |= list->length > MAX_BYTES || !buffer_append(list, item, size);
+    return !self->overflowed;
+}
+
+typedef struct {
+    uint64_t (*hash)(const matcher *self, int id);
+    bool (*equal)(const matcher *self, int a, int b);
+} identity;
+
+static int32_t *find_slot(const matcher *self, const index_table *table, identity kind, int id) {
+    for (size_t at = kind.hash(self, id);; at++) {
+        int32_t *slot = &table->slots[at & (table->capacity - 1)];
+        if (!*slot || kind.equal(self, *slot, id)) return slot;
+    }
+}
+
+static void clear_table(index_table *table) {
+    free(table->slots);
+    *table = (index_table){0};
+}
+
+/* The item equal to the newest, `id`, which is itself if there is no other. */
+static int intern(matcher *self, index_table *table, identity kind, int id) {
+    if (table->capacity <= 2 * (size_t)id) {
+        clear_table(table);
+        for (table->capacity = 256; table->capacity <= 4 * (size_t)id;) table->capacity *= 2;
+        if (!(table->slots = calloc(table->capacity, sizeof *table->slots))) {
+            table->capacity = 0;
+            self->overflowed = true;
+            return id;
+        }
+        for (int older = 1; older < id; older++) *find_slot(self, table, kind, older) = older;
+    }
+    int32_t *slot = find_slot(self, table, kind, id);
+    if (!*slot) *slot = id;
+    return *slot;
+}
+
+static uint64_t hash_frame(const matcher *self, int id) {
+    const frame *f = ITEMS(frame, self->frames) + id;
+    uint64_t place = mix_bits((uintptr_t)f->rule + ((uint64_t)f->index << 44)) + f->seen;
+    return mix_bits(mix_bits(place) + ((uint64_t)f->count << 32) + (uint64_t)f->then);
+}
+
+static bool equal_frames(const matcher *self, int first, int second) {
+    const frame *a = ITEMS(frame, self->frames) + first, *b = ITEMS(frame, self->frames) + second;
+    return a->rule == b->rule && a->seen == b->seen && a->index == b->index &&
+           a->count == b->count && a->then == b->then;
+}
+
+static frame_id make_frame(matcher *self, frame contents) {
+    int id = LENGTH(frame, self->frames);
+    contents.visit = 0;
+    if (!append(self, &self->frames, &contents, sizeof contents)) return FRAME_END;
+    frame_id found = intern(self, &self->frame_table, (identity){hash_frame, equal_frames}, id);
+    if (found != id) self->frames.length -= sizeof contents;
+    return found;
+}
+
+static const frame_id *threads_of(const matcher *self, const match_state *state) {
+    return ITEMS(frame_id, self->threads) + state->first_thread;
+}
+
+static uint64_t hash_state(const matcher *self, int id) {
+    const match_state *state = matcher_state(self, id);
+    uint64_t hash = state->mark;
+    for (int i = 0; i < state->thread_count; i++)
+        hash = mix_bits(hash + threads_of(self, state)[i]);
+    return hash;
+}
+
+static bool equal_states(const matcher *self, int first, int second) {
+    const match_state *a = matcher_state(self, first), *b = matcher_state(self, second);
+    return a->accepting == b->accepting && a->mark == b->mark && a->mark_length == b->mark_length &&
+           a->thread_count == b->thread_count &&
+           memcmp(threads_of(self, a), threads_of(self, b), a->thread_count * sizeof(frame_id)) ==
+               0;
+}
+
+static void schedule(matcher *self, frame_id id) {
+    append(self, &self->work, &id, sizeof id);
+}
+
+static frame_id begin(matcher *self, const rule *part, frame_id then) {
+    return make_frame(self, (frame){.rule = part, .then = then});
+}
+
+/* Without an upper bound, counting stops where it no longer matters, so that states recur. */
+static frame counted(frame at) {
+    if (at.rule->most != UNBOUNDED || at.count < max_int(at.rule->least, 1)) at.count++;
+    return at;
+}
+
+static void expand_members(matcher *self, frame at) {
+    const rule *whole = at.rule;
+    int required = 0;
+    for (int i = at.index; i < whole->count; i++)
+        required += whole->members[i].role == MEMBER_REQUIRED;
+    if (required == 0 && at.count >= whole->least) schedule(self, at.then);
+    bool has_room = at.count + required < whole->most, in_turn = true;
+    for (int i = 0; i < whole->count; i++) {
+        const member *each = &whole->members[i];
+        bool ordered = !each->bit && each->role != MEMBER_REPEATED;
+        if (ordered ? i < at.index || !in_turn : (at.seen & each->bit) != 0) continue;
+        if (each->role == MEMBER_REPEATED && required > 0) continue;
+        if (each->role == MEMBER_REQUIRED)
+            in_turn = false;
+        else if (!has_room || !rule_is_possible(each->rule))
+            continue;
+        frame after = counted(at);
+        after.seen |= each->bit;
+        if (ordered) after.index = i + 1;
+        frame_id next = begin(self, each->rule, make_frame(self, after));
+        schedule(self, at.count > 0 ? begin(self, whole->item, next) : next);
+    }
+}
+
+/* The frame for the rest of a text or a sequence. */
+static frame_id advanced(matcher *self, frame at) {
+    return ++at.index == at.rule->count ? at.then : make_frame(self, at);
+}
+
+static void expand(matcher *self, frame at) {
+    const rule *whole = at.rule;
+    if (!whole) {
+        schedule(self, at.index);
+        schedule(self, at.then);
+    } else if (whole->kind == RULE_SEQUENCE) {
+        schedule(self,
+                 whole->count ? begin(self, whole->parts[at.index], advanced(self, at)) : at.then);
+    } else if (whole->kind == RULE_CHOICE) {
+        for (int i = 0; i < whole->count; i++)
+            if (whole->parts[i]->possible) schedule(self, begin(self, whole->parts[i], at.then));
+    } else if (whole->kind == RULE_REPEAT) {
+        if (at.count < whole->most && whole->item->possible)
+            schedule(self, begin(self, whole->item, make_frame(self, counted(at))));
+        if (at.count >= whole->least) schedule(self, at.then);
+    } else {
+        expand_members(self, at);
+    }
+}
+
+/* Readings that enter a shared rule together go through it as one, and fork at its end. Otherwise a
+ * recursive union whose branches begin alike would double them at each level. */
+static void enter_shared(matcher *self, frame at) {
+    frame *entries = ITEMS(frame, self->entries);
+    int count = LENGTH(frame, self->entries), i = 0;
+    while (i < count && entries[i].rule != at.rule) i++;
+    self->effort += i;
+    if (i < count)
+        entries[i].then = make_frame(self, (frame){.index = at.then, .then = entries[i].then});
+    else
+        append(self, &self->entries, &at, sizeof at);
+}
+
+static bool has_work(matcher *self) {
+    if (self->work.length == 0) {
+        for (int i = 0; i < LENGTH(frame, self->entries); i++)
+            expand(self, ITEMS(frame, self->entries)[i]);
+        self->entries.length = 0;
+    }
+    self->overflowed |= ++self->effort > MAX_EFFORT;
+    return self->work.length && !self->overflowed;
+}
+
+static void visit_scheduled(matcher *self, match_state *state) {
+    self->visit++;
+    for (int visits = 0; visits < MAX_VISITS && state->thread_count < MAX_THREADS && has_work(self);
+         visits++) {
+        self->work.length -= sizeof(frame_id);
+        frame_id id = ITEMS(frame_id, self->work)[LENGTH(frame_id, self->work)];
+        frame *at = ITEMS(frame, self->frames) + id;
+        if (at->visit == self->visit) continue;
+        at->visit = self->visit;
+        if (id == FRAME_END) {
+            state->accepting = true;
+        } else if (at->rule && at->rule->shared) {
+            enter_shared(self, *at);
+        } else if (at->rule && (at->rule->kind == RULE_BYTE || at->rule->kind == RULE_TEXT)) {
+            state->thread_count += append(self, &self->threads, &id, sizeof id);
+            if (at->rule->mark) state->unsettled = max_int(state->unsettled, at->index);
+        } else {
+            expand(self, *at);
+        }
+    }
+    self->work.length = self->entries.length = 0;
+}
+
+/* The state that the scheduled frames lead to. */
+static state_id settle(matcher *self, const rule *marker) {
+    match_state state = {.first_thread = LENGTH(frame_id, self->threads)};
+    if (marker) {
+        state.mark = marker->mark;
+        state.mark_length = marker->count;
+    }
+    visit_scheduled(self, &state);
+    if (!state.accepting && state.thread_count == 0) return STATE_DEAD;
+    int id = LENGTH(match_state, self->states);
+    self->overflowed |= id == MAX_STATES;
+    if (self->overflowed || !append(self, &self->states, &state, sizeof state)) return STATE_DEAD;
+    int found = intern(self, &self->state_table, (identity){hash_state, equal_states}, id);
+    if (found != id) {
+        self->states.length -= sizeof state;
+        self->threads.length -= state.thread_count * sizeof(frame_id);
+    }
+    return found;
+}
+
+static frame thread_at(const matcher *self, state_id id, int index) {
+    return ITEMS(frame, self->frames)[threads_of(self, matcher_state(self, id))[index]];
+}
+
+static byte_set awaited(frame at) {
+    if (at.rule->kind == RULE_BYTE) return at.rule->bytes;
+    byte_set one = {0};
+    byte_set_add(&one, at.rule->text[at.index]);
+    return one;
+}
+
+static const rule *marker_ending(frame at) {
+    return at.rule->mark && at.index + 1 == at.rule->count ? at.rule : NULL;
+}
+
+static int64_t marker_rank(const rule *marker) {
+    return marker ? ((int64_t)marker->mark << 32) + marker->count : 0;
+}
+
+state_id matcher_explore(matcher *self, state_id from, uint8_t byte) {
+    if (self->overflowed) return STATE_DEAD;
+    int count = matcher_state(self, from)->thread_count;
+    self->effort += count / 4;
+    byte_set alike = {{~0ULL, ~0ULL, ~0ULL, ~0ULL}}; /* the bytes that the same threads take */
+    const rule *marker = NULL;
+    for (int i = 0; i < count; i++) {
+        frame at = thread_at(self, from, i);
+        byte_set taken = awaited(at);
+        bool takes = byte_set_has(&taken, byte);
+        for (int k = 0; k < 4; k++) alike.words[k] &= takes ? taken.words[k] : ~taken.words[k];
+        if (takes && marker_rank(marker_ending(at)) > marker_rank(marker)) marker = at.rule;
+    }
+    bool forbidden = marker && marker->mark == MARK_FORBIDDEN;
+    /* Backwards, since the last scheduled is visited first, and threads are to keep their order. */
+    for (int i = count - 1; i >= 0 && !forbidden; i--) {
+        frame at = thread_at(self, from, i);
+        byte_set taken = awaited(at);
+        if (byte_set_has(&taken, byte) && marker_rank(marker_ending(at)) == marker_rank(marker))
+            schedule(self, at.rule->kind == RULE_BYTE ? at.then : advanced(self, at));
+    }
+    state_id next = settle(self, marker);
+    for (int k = 0; k < 4; k++)
+        for (uint64_t word = alike.words[k]; word; word &= word - 1)
+            ITEMS(match_state, self->states)[from].next[64 * k + __builtin_ctzll(word)] = next;
+    return next;
+}
+
+state_id matcher_follow(matcher *self, state_id from, const char *bytes, size_t length) {
+    for (size_t i = 0; i < length; i++) from = matcher_step(self, from, bytes[i]);
+    return from;
+}
+
+int matcher_forced_byte(const matcher *self, state_id id) {
+    const match_state *state = matcher_state(self, id);
+    int forced = -1;
+    for (int i = 0; i < state->thread_count && !state->accepting; i++) {
+        byte_set taken = awaited(thread_at(self, id, i));
+        for (int k = 0; k < 4; k++) {
+            if (!taken.words[k]) continue;
+            int byte = 64 * k + __builtin_ctzll(taken.words[k]);
+            if (taken.words[k] & (taken.words[k] - 1) || (forced >= 0 && byte != forced)) return -1;
+            forced = byte;
+        }
+    }
+    return forced;
+}
+
+static void forget_states(matcher *self) {
+    self->states.length = 0;
+    clear_table(&self->frame_table);
+    clear_table(&self->state_table);
+    for (int id = 0; id <= STATE_DEAD; id++)
+        append(self, &self->states, &(match_state){0}, sizeof(match_state));
+}
+
+bool matcher_reset(matcher *self, const rule *start, felsic_error *error) {
+    matcher_free(self);
+    forget_states(self);
+    append(self, &self->threads, "", 0);
+    append(self, &self->frames, &(frame){0}, sizeof(frame));
+    schedule(self, begin(self, start, FRAME_END));
+    self->current = settle(self, NULL);
+    return matcher_check(self, error);
+}
+
+/* A frame is younger than those that it goes on from, so two sweeps do. `visit` is borrowed for
+ * whether a frame is needed, and then for its new id. */
+static void keep_frames_of(matcher *self, frame_id *threads, int thread_count) {
+    frame *frames = ITEMS(frame, self->frames);
+    int count = LENGTH(frame, self->frames);
+    for (int id = 0; id < count; id++) frames[id].visit = 0;
+    for (int i = 0; i < thread_count; i++) frames[threads[i]].visit = 1;
+    for (int id = count - 1; id > FRAME_END; id--) {
+        frames[frames[id].then].visit |= frames[id].visit;
+        if (!frames[id].rule) frames[frames[id].index].visit |= frames[id].visit;
+    }
+    frames[FRAME_END].visit = FRAME_END;
+    uint32_t kept = 1;
+    for (int id = 1; id < count; id++) {
+        if (!frames[id].visit) continue;
+        frames[id].visit = kept++;
+        frames[id].then = (frame_id)frames[frames[id].then].visit;
+        if (!frames[id].rule) frames[id].index = (frame_id)frames[frames[id].index].visit;
+    }
+    for (int i = 0; i < thread_count; i++) threads[i] = (frame_id)frames[threads[i]].visit;
+    for (int id = 1; id < count; id++) {
+        frame moved = frames[id];
+        frames[id].visit = 0;
+        if (!moved.visit) continue;
+        frames[moved.visit] = moved;
+        frames[moved.visit].visit = 0;
+    }
+    self->frames.length = kept * sizeof *frames;
+}
+
+void matcher_tidy(matcher *self) {
+    self->effort = 0;
+    if (self->states.length + self->threads.length < KEPT_BYTES) return;
+    match_state state = *matcher_state(self, self->current);
+    frame_id *threads = ITEMS(frame_id, self->threads) + state.first_thread;
+    size_t size = state.thread_count * sizeof *threads;
+    keep_frames_of(self, threads, state.thread_count);
+    memmove(self->threads.data, threads, size);
+    state.first_thread = 0;
+    memset(state.next, 0, sizeof state.next);
+    self->threads.length = size;
+    forget_states(self);
+    self->current = LENGTH(match_state, self->states);
+    append(self, &self->states, &state, sizeof state);
+}
+
+bool matcher_check(const matcher *self, felsic_error *error) {
+    return !self->overflowed ||
+           failure(error, FELSIC_TOO_LARGE, "the schema can be read in too many ways to follow");
+}
+
+void matcher_free(matcher *self) {
+    buffer_free(&self->frames);
+    buffer_free(&self->threads);
+    buffer_free(&self->states);
+    buffer_free(&self->work);
+    buffer_free(&self->entries);
+    clear_table(&self->frame_table);
+    clear_table(&self->state_table);
+    *self = (matcher){0};
+}

@@ -1,0 +1,228 @@
+#include "text/grammar/rules.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { MAX_DEPTH = 256, MAX_STEPS = 20 * 1000 * 1000, MAX_BYTES = 64 << 20 };
+
+static bool members_are_possible(const rule *self) {
+    int required = 0, most = 0;
+    for (const member *each = self->members; each < self->members + self->count; each++) {
+        required += each->role == MEMBER_REQUIRED;
+        if (rule_is_possible(each->rule))
+            most = each->role == MEMBER_REPEATED || most == UNBOUNDED ? UNBOUNDED : most + 1;
+        else if (each->role == MEMBER_REQUIRED)
+            return false;
+    }
+    return max_int(required, self->least) <= min_int(most, self->most);
+}
+
+static bool is_possible(const rule *self) {
+    int possible_parts = 0;
+    switch (self->kind) {
+    case RULE_SEQUENCE:
+    case RULE_CHOICE:
+        for (int i = 0; i < self->count; i++) possible_parts += self->parts[i]->possible;
+        return possible_parts >= (self->kind == RULE_CHOICE ? 1 : self->count);
+    case RULE_REPEAT:
+        return self->least == 0 || self->item->possible;
+    case RULE_MEMBERS:
+        return members_are_possible(self);
+    default:
+        return true;
+    }
+}
+
+/* Rules are listed after their parts, so only recursion takes more than one pass. */
+static void find_possible_rules(builder *b) {
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (rule *each = b->first_made; each; each = each->next_made) {
+            if (each->possible) continue;
+            builder_spend(b, 1 + each->count);
+            each->possible = is_possible(each);
+            changed |= each->possible;
+        }
+    }
+}
+
+static bool run_until_failure(builder *b, builder_job *job, void *context) {
+    if (setjmp(b->escape)) return false;
+    job(b, context);
+    find_possible_rules(b);
+    return true;
+}
+
+bool builder_run(builder_job *job, void *context, arena *memory, felsic_error *error) {
+    builder b = {.memory = memory, .error = error};
+    return run_until_failure(&b, job, context);
+}
+
+static void name_place(builder *b, const char *kind, const char *name) {
+    char place[128];
+    if (!name) return;
+    snprintf(place, sizeof place, "%s \"%.100s\"", kind, name);
+    error_prefix(b->error, place);
+}
+
+void builder_fail(builder *b, felsic_status status, const char *format, ...) {
+    char cause[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    error_set(b->error, status, "%s", cause);
+    name_place(b, "property", b->property);
+    name_place(b, "tool", b->tool);
+    if (!b->tool) error_prefix(b->error, "schema");
+    longjmp(b->escape, 1);
+}
+
+void *builder_allocate(builder *b, size_t count, size_t size) {
+    if (count > MAX_BYTES || b->memory->bytes + count * size > MAX_BYTES)
+        builder_fail(b, FELSIC_TOO_LARGE, "it takes over %d MiB to compile", MAX_BYTES >> 20);
+    void *memory = arena_allocate(b->memory, count, size);
+    if (!memory) builder_fail(b, FELSIC_NO_MEMORY, "not enough memory to compile it");
+    return memory;
+}
+
+void *builder_grow(builder *b, void *items, int count, int *capacity, size_t size) {
+    if (count < *capacity) return items;
+    *capacity = 2 * count + 4;
+    void *larger = builder_allocate(b, *capacity, size);
+    return count ? memcpy(larger, items, count * size) : larger;
+}
+
+void builder_spend(builder *b, size_t steps) {
+    b->steps += steps;
+    if (b->steps > MAX_STEPS)
+        builder_fail(b, FELSIC_TOO_LARGE, "it takes over %d steps to compile", MAX_STEPS);
+}
+
+void builder_enter(builder *b) {
+    builder_spend(b, 1);
+    if (++b->depth > MAX_DEPTH)
+        builder_fail(b, FELSIC_TOO_LARGE,
+                     "it is nested over %d deep, or a $ref leads only to itself", MAX_DEPTH);
+}
+
+void builder_leave(builder *b) {
+    b->depth--;
+}
+
+void rule_list_add(builder *b, rule_list *self, const rule *item) {
+    self->items = builder_grow(b, self->items, self->count, &self->capacity, sizeof *self->items);
+    self->items[self->count++] = item;
+}
+
+static const rule *fill(builder *b, rule *self, rule contents) {
+    *self = contents;
+    self->possible = is_possible(self);
+    *(b->last_made ? &b->last_made->next_made : &b->first_made) = self;
+    return b->last_made = self;
+}
+
+rule *rule_declare(builder *b) {
+    return builder_allocate(b, 1, sizeof(rule));
+}
+
+static const rule *make(builder *b, rule contents) {
+    return fill(b, rule_declare(b), contents);
+}
+
+const rule *rule_byte_set(builder *b, byte_set bytes) {
+    if (!(bytes.words[0] | bytes.words[1] | bytes.words[2] | bytes.words[3])) return NULL;
+    return make(b, (rule){.kind = RULE_BYTE, .bytes = bytes});
+}
+
+const rule *rule_byte_range(builder *b, int first, int last) {
+    byte_set bytes = {0};
+    for (int byte = first; byte <= last; byte++) byte_set_add(&bytes, byte);
+    return rule_byte_set(b, bytes);
+}
+
+const rule *rule_one_of(builder *b, const char *bytes) {
+    byte_set set = {0};
+    for (; *bytes; bytes++) byte_set_add(&set, *bytes);
+    return rule_byte_set(b, set);
+}
+
+const rule *rule_empty(builder *b) {
+    return make(b, (rule){.kind = RULE_SEQUENCE});
+}
+
+static const rule *make_text(builder *b, const char *text, size_t length, mark meaning) {
+    if (length == 0) return rule_empty(b);
+    const char *copy = memcpy(builder_allocate(b, length, 1), text, length);
+    return make(b, (rule){.kind = RULE_TEXT, .mark = meaning, .count = (int)length, .text = copy});
+}
+
+const rule *rule_bytes(builder *b, const char *text, size_t length) {
+    return make_text(b, text, length, MARK_NONE);
+}
+
+const rule *rule_text(builder *b, const char *text) {
+    return rule_bytes(b, text, strlen(text));
+}
+
+const rule *rule_marker(builder *b, const char *text, mark meaning) {
+    return make_text(b, text, strlen(text), meaning);
+}
+
+/* Leaves out the NULLs. */
+static rule gather(builder *b, rule_kind kind, const rule *const *parts, int count) {
+    rule whole = {.kind = kind, .parts = builder_allocate(b, count, sizeof *parts)};
+    for (int i = 0; i < count; i++)
+        if (parts[i]) whole.parts[whole.count++] = parts[i];
+    return whole;
+}
+
+const rule *rule_sequence(builder *b, const rule *const *parts, int count) {
+    rule whole = gather(b, RULE_SEQUENCE, parts, count);
+    return whole.count < count ? NULL : count == 1 ? parts[0] : make(b, whole);
+}
+
+const rule *rule_choice(builder *b, const rule *const *parts, int count) {
+    rule whole = gather(b, RULE_CHOICE, parts, count);
+    return whole.count == 0 ? NULL : whole.count == 1 ? whole.parts[0] : make(b, whole);
+}
+
+void rule_define(builder *b, rule *declared, const rule *definition) {
+    rule whole = gather(b, RULE_CHOICE, &definition, 1);
+    whole.shared = declared->shared;
+    fill(b, declared, whole);
+}
+
+const rule *rule_repeat(builder *b, const rule *item, int least, int most) {
+    if (least > most) return NULL;
+    if (!item || most == 0) return least == 0 ? rule_empty(b) : NULL;
+    if (least == 1 && most == 1) return item;
+    return make(b, (rule){.kind = RULE_REPEAT, .least = least, .most = most, .item = item});
+}
+
+const rule *rule_optional(builder *b, const rule *item) {
+    return rule_repeat(b, item, 0, 1);
+}
+
+const rule *rule_members(builder *b, member *members, int count, const rule *separator, int least,
+                         int most) {
+    uint64_t bit = 1;
+    int required = 0, skippable = 0;
+    for (member *each = members; each < members + count; each++) {
+        required += each->role == MEMBER_REQUIRED;
+        if (each->role != MEMBER_OPTIONAL) continue;
+        each->bit = bit;
+        skippable += !bit;
+        bit <<= 1;
+    }
+    /* Skipping too many of those would be a dead end. */
+    if (skippable && least > required)
+        builder_decline(b, "minProperties or minItems is not supported among over 64 choices");
+    return make(b, (rule){.kind = RULE_MEMBERS,
+                          .count = count,
+                          .least = least,
+                          .most = most,
+                          .item = separator,
+                          .members = members});
+}
