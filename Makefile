@@ -94,6 +94,7 @@ parity: configure-checked .venv-parity/installed
 bench: configure-checked .venv-parity/installed .venv-openvino/installed
 	cmake --build build --parallel $(JOBS) --target felsic bench_ceilings
 	.venv-parity/bin/python bench/compare.py
+	.venv-parity/bin/python bench/extras.py
 
 configure-checked: test-packages
 	cmake -S . -B build $(CHECKED)

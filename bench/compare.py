@@ -117,7 +117,7 @@ def compare(engines: list[Engine], rounds: dict[str, int], build: Path, work: Pa
     for name, engine in turns:
         folder = work / WORKLOADS[name].shape
         if not folder.exists():
-            random_checkpoint.write(folder.name, folder)
+            random_checkpoint.write(random_checkpoint.SHAPES[folder.name](), folder)
         engine.model(folder)
 
     records: list[report.Record] = []

@@ -8,13 +8,14 @@ import json
 import math
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
 from reference.checkpoints import CHECKPOINTS
-from reference.weights import list_tensors, write_tensors
+from reference.weights import Floats, list_tensors, write_tensors
 
 SHARD_PARAMETERS = 500_000_000
 
@@ -74,20 +75,20 @@ def page() -> Files:
 SHAPES = {"micro": micro, "page": page}
 
 
-def write(shape: str, out: Path) -> None:
-    """`shape` is one of SHAPES, or a folder with a config and a tokenizer."""
+def write(shape: Files | Path, out: Path, real: Mapping[str, Floats] | None = None) -> None:
+    """`shape` is all but the weights. Tensors that `real` has are taken from there."""
     draft = out.with_suffix(".partial")
     shutil.rmtree(draft, ignore_errors=True)
-    if shape in SHAPES:
+    if isinstance(shape, dict):
         draft.mkdir(parents=True)
-        for name, content in SHAPES[shape]().items():
+        for name, content in shape.items():
             text = content if isinstance(content, str) else json.dumps(content, indent=2)
             (draft / name).write_text(text, encoding="utf-8")
     else:
         shutil.copytree(shape, draft, ignore=shutil.ignore_patterns("*.safetensors*"))
     tensors = list_tensors(json.loads((draft / "config.json").read_text(encoding="utf-8")))
     parameters = sum(math.prod(tensor.shape) for tensor in tensors)
-    values = ((tensor.name, tensor.values()) for tensor in tensors)
+    values = ((t.name, real[t.name] if real and t.name in real else t.values()) for t in tensors)
     write_tensors(draft, values, len(tensors), "bfloat16", math.ceil(parameters / SHARD_PARAMETERS))
     draft.rename(out)
     print(f"{out}: {parameters:,} parameters", file=sys.stderr)
@@ -100,7 +101,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.out.exists():
         parser.error(f"{arguments.out} already exists")
-    write(arguments.shape, arguments.out)
+    shape = arguments.shape
+    write(SHAPES[shape]() if shape in SHAPES else Path(shape), arguments.out)
 
 
 if __name__ == "__main__":

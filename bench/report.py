@@ -38,6 +38,7 @@ MEASURES = [
     Measure("micro: decode, tok/s", "prompt", "decode_tps", bandwidth_share),
     Measure("micro: 16 streams, tok/s", "streams", "decode_tps", None),
 ]
+SECOND_QUESTION = Measure("page: second question, s", "page", "second_question_s", None)
 MEMORY = [
     Measure(f"{shape}: peak memory, GB", workload, "peak_rss_bytes", None)
     for shape, workload in (("page", "page"), ("micro", "prompt"))
@@ -67,7 +68,7 @@ def speed(rounds: list[Record], measure: Measure) -> float:
 
 
 def cell(rounds: list[Record] | None, measure: Measure) -> str:
-    if not rounds:
+    if not rounds or measure.key not in rounds[0]:
         return ""
     values, middle = [record[measure.key] for record in rounds], median(rounds, measure)
     if len(values) == 1 or measure in MEMORY:
@@ -100,7 +101,7 @@ def leads(records: list[Record], measure: Measure) -> list[list[str]]:
 
 
 def tables(records: list[Record]) -> str:
-    columns = MEASURES + MEMORY
+    columns = [*MEASURES, SECOND_QUESTION, *MEMORY]
     figures = [
         [name, *(cell(runs(records, measure).get(name), measure) for measure in columns)]
         for name in dict.fromkeys(map(label, records))

@@ -381,6 +381,7 @@ def test_bench_times_an_image(felsic, models, images):
     run = felsic.json("run", *image, "What is the invoice total?", "--max-tokens=0")
     assert result["prompt_tokens"] == run["prompt_tokens"]
     assert result["first_token_s"] > result["vision_s"] > 0
+    assert result["second_question_s"] > 0
 
 
 def test_bench_refuses_what_the_context_would_cut(felsic, model):

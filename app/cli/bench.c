@@ -12,6 +12,7 @@
 
 enum { WARM_UP_PROMPT_TOKENS = 16, WARM_UP_DECODE_TOKENS = 2 };
 static const char QUESTION[] = "What is the invoice total?";
+static const char SECOND_QUESTION[] = "Who sent it, and on which date?";
 
 typedef struct {
     felsic_prompt *prompt;
@@ -21,7 +22,7 @@ typedef struct {
 /* One timed run of concurrent sequences. */
 typedef struct {
     const runner *model;
-    bool shows_timings;
+    bool shows_timings, reuses;
     const conversation *talk; /* the prompt, or NULL for random tokens */
     int batch, prompt_tokens, decode_tokens;
     unsigned short random[3];
@@ -72,7 +73,7 @@ static bool start_lane(trial *self, lane *fresh, felsic_error *error) {
                               .max_tokens = -1,
                               .ignore_eos = true,
                               .no_speculation = true,
-                              .no_reuse = true};
+                              .no_reuse = !self->reuses};
     fresh->sequence = felsic_sequence_create(self->model->engine, error);
     return fresh->sequence &&
            felsic_sequence_start(fresh->sequence, fresh->prompt, &request, error);
@@ -167,7 +168,24 @@ static int64_t peak_resident_bytes(void) {
     return kibibytes * 1024;
 }
 
-static void print_figures(const trial *timed, const arguments *args) {
+/* Asks about the same images again, in a new conversation. */
+static bool time_second_question(const trial *first, const arguments *args, double *seconds,
+                                 felsic_error *error) {
+    conversation talk = {0};
+    trial second = {.model = first->model, .talk = &talk, .batch = 1, .reuses = true};
+    double began = seconds_now();
+    bool succeeded = add_images(&talk.images, &args->images, error);
+    if (succeeded)
+        conversation_add(&talk, first->model->model, "user", SECOND_QUESTION,
+                         strlen(SECOND_QUESTION));
+    succeeded = succeeded && run_trial(&second, error);
+    *seconds = seconds_now() - began;
+    conversation_free(&talk);
+    return succeeded;
+}
+
+static void print_figures(const trial *timed, double second_question_seconds,
+                          const arguments *args) {
     const felsic_info *info = timed->model->info;
     json_object *result = must(json_object_new_object());
     put_string(result, "cpu", info->cpu);
@@ -179,6 +197,7 @@ static void print_figures(const trial *timed, const arguments *args) {
     put_number(result, "load_s", timed->model->load_seconds);
     put_number(result, "vision_s", timed->vision_seconds);
     put_number(result, "first_token_s", timed->prepare_seconds + timed->read_seconds);
+    if (timed->reuses) put_number(result, "second_question_s", second_question_seconds);
     put_number(result, "prefill_tps",
                per_second((double)timed->prompt_tokens * timed->batch,
                           timed->read_seconds - timed->vision_seconds));
@@ -213,9 +232,12 @@ bool bench_command(const arguments *args, felsic_error *error) {
     if (succeeded && talk.images.count) {
         conversation_add(&talk, model.model, "user", QUESTION, strlen(QUESTION));
         timed.talk = &talk;
+        timed.reuses = timed.batch == 1; /* a lone first request has nothing to find */
     }
-    succeeded = succeeded && warm_up(&model, error) && run_trial(&timed, error);
-    if (succeeded) print_figures(&timed, args);
+    double again = 0;
+    succeeded = succeeded && warm_up(&model, error) && run_trial(&timed, error) &&
+                (!timed.reuses || time_second_question(&timed, args, &again, error));
+    if (succeeded) print_figures(&timed, again, args);
     runner_close(&model);
     conversation_free(&talk);
     return succeeded;
