@@ -71,6 +71,16 @@ static inline int segment_count(const attention_block *block) {
     return divide_up(block->visible[block->count - 1], SEGMENT) - segments_passed(block);
 }
 
+enum { FEW_ROWS = 3, ABREAST = 4 };
+
+/* sums[panel_count][rows][PANEL] = up to FEW_ROWS rows, times up to ABREAST adjacent panels. */
+typedef struct {
+    const input_slab *slabs;
+    const char *panels;
+    float *sums;
+    int rows, panel_count, inputs;
+} abreast_product;
+
 typedef struct {
     /* Writes one output's weights, padded with zeros, into a column of a panel. */
     void (*pack)(const float *row, int inputs, char *panel, int column);
@@ -79,6 +89,8 @@ typedef struct {
     /* sums[count][PANEL] = the first `count` rows of a batch of `rows`, times the panel. */
     void (*multiply)(const input_slab *slabs, int rows, int count, const char *panel, int inputs,
                      float *sums);
+    /* The same bits, sooner where memory is the limit. NULL in the wider formats. */
+    void (*multiply_abreast)(const abreast_product *product);
 } matmul_kernels;
 
 typedef struct {

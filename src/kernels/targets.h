@@ -18,6 +18,7 @@ void fill_table_neoni8mm(kernel_table *table);
 #define PER_TARGET(name) WITH_TARGET(name, KERNEL_TARGET)
 
 void PER_TARGET(fill_table)(kernel_table *table);
+void PER_TARGET(fill_abreast)(kernel_table *table);
 void PER_TARGET(fill_attention)(kernel_table *table);
 void PER_TARGET(fill_kv_store)(kernel_table *table);
 void PER_TARGET(fill_matmul)(kernel_table *table);

@@ -36,6 +36,19 @@ static inline float *tensor_row(tensor self, int row) {
     return self.data + (size_t)row * padded_width(self.width);
 }
 
+/* Some of a layer's panels, times at most LINEAR_TASK_ROWS rows of a prepared batch. */
+typedef struct {
+    const linear_weights *weights;
+    size_t first, end;
+    const input_slab *slabs; /* from the first of those rows on */
+    int batch_rows;
+    epilogue how;
+    tensor output; /* those rows */
+} panel_range;
+
+/* On the calling thread. */
+void device_multiply(const device *self, int thread, panel_range range);
+
 /* Books the time since `*start` to an operation, and restarts that clock. */
 void device_charge(device *self, felsic_operation operation, double *start, double multiply_adds);
 

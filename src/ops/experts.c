@@ -133,23 +133,23 @@ static void prepare_hidden(void *context, int index, int thread) {
 /* A task is a run of the busy experts' panels, laid end to end. */
 static void multiply_groups(void *context, int task, int thread) {
     const experts_job *job = context;
-    const kernel_table *kernels = &job->device->kernels;
-    float *sums = device_scratch(job->device, thread)->sums[0];
-    size_t bytes = panel_bytes(job->weights->format, job->weights->inputs),
-           columns = job->how.gated ? PANEL / 2 : PANEL;
     size_t panels = job->weights->panel_count, total = panels * job->busy_count;
-    for (size_t at = task * total / job->tasks; at < (task + 1) * total / job->tasks; at++) {
+    size_t end = (task + 1) * total / job->tasks;
+    for (size_t at = task * total / job->tasks; at < end; at += panels - at % panels) {
         int expert = job->state->busy[at / panels];
         struct expert_group group = job->state->groups[expert];
-        const char *panel = job->weights[expert].panels + at % panels * bytes;
         for (int done = 0; done < group.count; done += LINEAR_TASK_ROWS) {
-            int rows = min_int(LINEAR_TASK_ROWS, group.count - done);
-            kernels->matmul[job->weights->format].multiply(group_slabs(job, expert) + done,
-                                                           group.count, rows, panel,
-                                                           job->weights->inputs, sums);
-            kernels->finish(&job->how, sums, NULL, rows,
-                            tensor_row(job->output, group.first + done) + at % panels * columns,
-                            padded_width(job->output.width));
+            panel_range range = {
+                .weights = &job->weights[expert],
+                .first = at % panels,
+                .end = at / panels == end / panels ? end % panels : panels,
+                .slabs = group_slabs(job, expert) + done,
+                .batch_rows = group.count,
+                .how = job->how,
+                .output = tensor_rows(job->output, group.first + done,
+                                      min_int(LINEAR_TASK_ROWS, group.count - done)),
+            };
+            device_multiply(job->device, thread, range);
         }
     }
 }

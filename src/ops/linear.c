@@ -30,34 +30,61 @@ static void prepare_row(void *context, int row, int thread) {
                                                   job->input.rows);
 }
 
-static void multiply_panels(void *context, int task, int thread) {
-    const linear_job *job = context;
-    const kernel_table *kernels = &job->device->kernels;
-    const linear_weights *weights = job->weights;
-    int first_row = task % job->row_tasks * job->task_rows;
-    int rows = min_int(job->task_rows, job->input.rows - first_row);
-    size_t share = task / job->row_tasks, panels = weights->panel_count;
-    size_t end = (share + 1) * panels / job->panel_tasks;
+static bool goes_abreast(const device *self, const linear_weights *weights, int batch_rows) {
+    return batch_rows <= FEW_ROWS && self->kernels.matmul[weights->format].multiply_abreast;
+}
 
-    const input_slab *slabs = (const input_slab *)job->device->workspace.data + first_row;
-    float *sums = device_scratch(job->device, thread)->sums[0];
+void device_multiply(const device *self, int thread, panel_range range) {
+    const linear_weights *weights = range.weights;
+    const matmul_kernels *kernels = &self->kernels.matmul[weights->format];
+    float *sums = device_scratch(self, thread)->sums[0];
     size_t bytes = panel_bytes(weights->format, weights->inputs);
-    size_t columns = job->how.gated ? PANEL / 2 : PANEL;
-    for (size_t panel = share * panels / job->panel_tasks; panel < end; panel++) {
-        kernels->matmul[weights->format].multiply(
-            slabs, job->input.rows, rows, weights->panels + panel * bytes, weights->inputs, sums);
-        kernels->finish(&job->how, sums, weights->bias ? weights->bias + panel * PANEL : NULL, rows,
-                        tensor_row(job->output, first_row) + panel * columns,
-                        padded_width(job->output.width));
+    size_t columns = range.how.gated ? PANEL / 2 : PANEL, rows = range.output.rows;
+    bool abreast = goes_abreast(self, weights, range.batch_rows);
+    for (size_t panel = range.first; panel < range.end;) {
+        int left = (int)(range.end - panel),
+            count = abreast ? divide_up(left, divide_up(left, ABREAST)) : 1;
+        const char *panels = weights->panels + panel * bytes;
+        if (abreast)
+            kernels->multiply_abreast(&(abreast_product){range.slabs, panels, sums,
+                                                         range.batch_rows, count, weights->inputs});
+        else
+            kernels->multiply(range.slabs, range.batch_rows, range.output.rows, panels,
+                              weights->inputs, sums);
+        for (int i = 0; i < count; i++, panel++)
+            self->kernels.finish(&range.how, sums + i * rows * PANEL,
+                                 weights->bias ? weights->bias + panel * PANEL : NULL,
+                                 range.output.rows, range.output.data + panel * columns,
+                                 padded_width(range.output.width));
     }
 }
 
-/* A few rows take long runs of panels, so that each thread reads one unbroken stream. Many rows
- * take a panel at a time, and are split only as far as the threads need. */
+static void multiply_panels(void *context, int task, int thread) {
+    const linear_job *job = context;
+    int first_row = task % job->row_tasks * job->task_rows;
+    size_t share = task / job->row_tasks, panels = job->weights->panel_count;
+    panel_range range = {
+        .weights = job->weights,
+        .first = share * panels / job->panel_tasks,
+        .end = (share + 1) * panels / job->panel_tasks,
+        .slabs = (const input_slab *)job->device->workspace.data + first_row,
+        .batch_rows = job->input.rows,
+        .how = job->how,
+        .output = tensor_rows(job->output, first_row,
+                              min_int(job->task_rows, job->input.rows - first_row)),
+    };
+    device_multiply(job->device, thread, range);
+}
+
+/* The fewest rows take a few panels abreast, in as many tasks for each thread. More take long runs
+ * of panels, so that each thread reads one unbroken stream. Many rows take a panel at a time, and
+ * are split only as far as the threads need. */
 static void plan_tasks(linear_job *job) {
     int rows = job->input.rows, panels = job->weights->panel_count;
-    int wanted = TASKS_PER_THREAD * pool_threads(job->device->pool);
+    int threads = pool_threads(job->device->pool), wanted = TASKS_PER_THREAD * threads;
     job->panel_tasks = rows < STREAMING_ROWS ? min_int(panels, wanted) : panels;
+    if (goes_abreast(job->device, job->weights, rows))
+        job->panel_tasks = min_int(panels, (int)round_up(divide_up(panels, ABREAST), threads));
     int splits = max_int(divide_up(rows, LINEAR_TASK_ROWS),
                          min_int(divide_up(wanted, panels), rows / STREAMING_ROWS));
     job->task_rows = (int)round_up(divide_up(rows, splits), ROW_UNIT);

@@ -36,6 +36,27 @@ static float *multiply(panel_product p, int first, int count) {
     return sums;
 }
 
+/* Copies of the panel, abreast, must each give the tile's bits. */
+static bool abreast_agrees(panel_product p, const float *expected) {
+    const matmul_kernels *kernels = &p.kernels->matmul[p.format];
+    size_t bytes = panel_bytes(p.format, p.inputs), slabs = slab_count(p.format, p.inputs);
+    bool same = true;
+    for (int rows = 1; kernels->multiply_abreast && rows <= min_int(p.rows, FEW_ROWS); rows++) {
+        int count = 1 + (p.inputs + rows) % ABREAST;
+        size_t floats = (size_t)rows * PANEL;
+        input_slab *few = guarded(sizeof *few * slabs * rows);
+        char *panels = guarded(bytes * count);
+        float *sums = guarded(sizeof *sums * floats * count);
+        for (size_t i = 0; i < slabs; i++)
+            memcpy(few + i * rows, p.slabs + i * p.rows, sizeof *few * rows);
+        for (int i = 0; i < count; i++) memcpy(panels + i * bytes, p.panel, bytes);
+        kernels->multiply_abreast(&(abreast_product){few, panels, sums, rows, count, p.inputs});
+        for (int i = 0; i < count; i++)
+            same &= same_bits(sums + i * floats, expected, sizeof *sums * floats);
+    }
+    return same;
+}
+
 static double exact_dot(const float *a, const float *b, int count) {
     double sum = 0;
     for (int i = 0; i < count; i++) sum += (double)a[i] * b[i];
@@ -49,7 +70,7 @@ static void compare(const kernel_table *kernels, weight_format format, const flo
     panel_product p = prepare_product(kernels, format, weights, activations, rows, inputs);
     const float *sums = multiply(p, 0, rows);
     size_t stride = padded_width(inputs);
-    bool close = true, same = true;
+    bool close = true, same = abreast_agrees(p, sums);
     for (int row = 0; row < rows; row++, sums += PANEL) {
         const float *a = activations + row * stride;
         double length = sqrt(exact_dot(a, a, inputs));

@@ -8,6 +8,17 @@ typedef struct {
     uint32_t words[SLAB_WORDS][PANEL];
 } expanded_slab;
 
+/* One vector's columns. */
+INLINE void expand_block(weight_format format, const char *stored, char *expanded) {
+    UNROLLED for (int half = 0; half < 2; half++) {
+        vint words[Q8_RUN];
+        load_run(format, stored, half, words);
+        UNROLLED for (int word = 0; word < Q8_RUN; word++, expanded += PANEL_ROW_BYTES) {
+            vec_store(expanded, (vfloat)words[word]);
+        }
+    }
+}
+
 /* Memory must stay busy throughout, so this fetches as much of the next slab as is its share of the
  * time, and leaves the rest to the tiles. */
 INLINE void expand_slab(weight_format format, product *slab, expanded_slab *expanded) {
@@ -22,10 +33,7 @@ INLINE void expand_slab(weight_format format, product *slab, expanded_slab *expa
             }
             UNROLLED for (size_t v = at; v < at + LINE_VECTORS * sizeof(vfloat);
                           v += sizeof(vfloat)) {
-                if (format == WEIGHTS_Q4)
-                    expand_q4(stored + v, (char *)expanded->words[word] + v);
-                else
-                    expand_q6(stored + v, (char *)expanded->words[word] + v);
+                expand_block(format, stored + v, (char *)expanded->words[word] + v);
             }
         }
         stored += (size_t)block_words * PANEL_ROW_BYTES;

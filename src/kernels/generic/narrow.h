@@ -1,5 +1,5 @@
-/* Q6 and Q4: weights that are stored in fewer bits, and expand exactly to Q8's bytes. A slab is
- * expanded once into the first-level cache, so that one tile serves all three.
+/* Q6 and Q4: weights that are stored in fewer bits, and expand exactly to Q8's bytes. So all three
+ * have the same sums.
  *
  * Q6: a code c stands for 4c - 126. Three stored words hold three words' codes in their bytes' top
  *     six bits, and a fourth's, highest bits first, in what is left.
@@ -23,38 +23,58 @@ enum {
 /* The biased level of a cell's code 0, from its spacing and its stored centre. */
 #define CELL_BASE(spacing, centre) (NARROW_BIAS + CENTRE_STEP * ((centre)-8) - ((spacing)*15 >> 1))
 
-INLINE vushort load_halves(const char *source) {
-    return (vushort)vec_load(source);
+INLINE vushort load_row(const char *block, int row) {
+    return (vushort)vec_load(block + (size_t)row * PANEL_ROW_BYTES);
 }
 
-INLINE void store_word(char *words, int word, vushort biased) {
-    vec_store(words + (size_t)word * PANEL_ROW_BYTES,
-              (vfloat)(biased ^ (uint16_t)((NARROW_BIAS ^ Q8_WEIGHT_BIAS) * 0x0101)));
+INLINE vint with_target_bias(vushort biased) {
+    return (vint)(biased ^ (uint16_t)((NARROW_BIAS ^ Q8_WEIGHT_BIAS) * 0x0101));
 }
 
-/* These two expand one vector's columns of a block. */
-INLINE void expand_q6(const char *stored, char *words) {
-    UNROLLED for (int word = 0; word < BLOCK_WORDS; word += 4) {
+INLINE void load_q6_run(const char *block, int half, vint *words) {
+    UNROLLED for (int word = 0; word < Q8_RUN; word += 4) {
         vushort fourth = (vushort){0} + 0x0202;
-        UNROLLED for (int i = 0; i < 3; i++, stored += PANEL_ROW_BYTES) {
-            vushort codes = load_halves(stored);
-            store_word(words, word + i, (codes & 0xfcfc) | 0x0202);
+        UNROLLED for (int i = 0; i < 3; i++) {
+            vushort codes = load_row(block, (half * Q8_RUN + word) / 4 * 3 + i);
+            words[word + i] = with_target_bias((codes & 0xfcfc) | 0x0202);
             fourth |= (codes & 0x0303) << (6 - 2 * i);
         }
-        store_word(words, word + 3, fourth);
+        words[word + 3] = with_target_bias(fourth);
     }
 }
 
+typedef struct {
+    vushort spacing, base;
+} q4_cells;
+
+/* The bare codes, a byte each. */
+INLINE q4_cells load_q4_codes(const char *block, int half, vint *words) {
+    UNROLLED for (int word = 0; word < Q8_RUN; word += 2) {
+        vushort codes = load_row(block, 1 + (half * Q8_RUN + word) / 2);
+        words[word] = (vint)(codes & 0x0f0f);
+        words[word + 1] = (vint)(codes >> 4 & 0x0f0f);
+    }
+    vushort cells = load_row(block, 0) >> 8 * half, spacing = (cells & 15) + LEAST_SPACING;
+    return (q4_cells){spacing, CELL_BASE(spacing, cells >> 4 & 15)};
+}
+
 /* Every level that a code is given fits a byte, so two at a time can be computed in 16 bits. */
-INLINE void expand_q4(const char *stored, char *words) {
-    vushort cells = load_halves(stored);
-    UNROLLED for (int first = 0; first < BLOCK_WORDS; first += Q8_RUN, cells >>= 8) {
-        vushort spacing = (cells & 15) + LEAST_SPACING;
-        vushort base = CELL_BASE(spacing, cells >> 4 & 15) * 0x0101;
-        UNROLLED for (int word = first; word < first + Q8_RUN; word += 2) {
-            vushort codes = load_halves(stored += PANEL_ROW_BYTES);
-            store_word(words, word, (codes & 0x0f0f) * spacing + base);
-            store_word(words, word + 1, (codes >> 4 & 0x0f0f) * spacing + base);
+INLINE void load_q4_run(const char *block, int half, vint *words) {
+    q4_cells cells = load_q4_codes(block, half, words);
+    UNROLLED for (int word = 0; word < Q8_RUN; word++) {
+        words[word] = with_target_bias((vushort)words[word] * cells.spacing + cells.base * 0x0101);
+    }
+}
+
+/* One vector's columns of a block's first or second run, as Q8 has them. */
+INLINE void load_run(weight_format format, const char *block, int half, vint *words) {
+    if (format == WEIGHTS_Q4) {
+        load_q4_run(block, half, words);
+    } else if (format == WEIGHTS_Q6) {
+        load_q6_run(block, half, words);
+    } else {
+        UNROLLED for (int word = 0; word < Q8_RUN; word++) {
+            words[word] = (vint)load_row(block, half * Q8_RUN + word);
         }
     }
 }

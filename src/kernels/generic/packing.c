@@ -11,6 +11,7 @@ INLINE void write_offsets(input_slab *slab, int count) {
             low += (uint32_t)offsets[lane];
             high += (uint32_t)offsets[lane] >> 16;
         }
+        slab->run_sums[run] = (low & 0xffff) | high << 16;
         slab->offsets[run] =
             (int32_t)(((0 - low * Q8_WEIGHT_BIAS) & 0xffff) | (0 - high * Q8_WEIGHT_BIAS) << 16);
     }

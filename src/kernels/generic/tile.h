@@ -76,19 +76,24 @@ INLINE void tile_step(dot_kind kind, int rows, int vectors, const char *a, size_
     }
 }
 
+/* A slab's integer sums, scaled and added to those of the slabs before it. */
+INLINE vfloat scaled_sum(vint whole, const char *weight_scales, float input_scale, bool accumulate,
+                         const void *before) {
+    vfloat sum = vec_to_float(whole) * vec_load(weight_scales);
+    return accumulate ? vec_fma(sum, vec_splat(input_scale), vec_load(before)) : sum * input_scale;
+}
+
 INLINE void tile_write(dot_kind kind, int rows, int vectors, const product *p, bool accumulate,
                        tile_sums *sums) {
     UNROLLED for (int r = 0; r < rows; r++) {
         UNROLLED for (int v = 0; v < vectors; v++) {
             char *c = p->c + r * p->c_stride + v * sizeof(vfloat);
             vfloat sum = is_integer(kind) ? vec_to_float(sums->whole[r][v]) : sums->real[r][v];
-            if (is_scaled(kind)) {
-                vfloat scale = vec_splat(((const input_slab *)p->a)[r].scale);
-                sum *= vec_load(p->b - PANEL_ROW_BYTES + v * sizeof(vfloat));
-                sum = accumulate ? vec_fma(sum, scale, vec_load(c)) : sum * scale;
-            } else if (accumulate) {
+            if (is_scaled(kind))
+                sum = scaled_sum(sums->whole[r][v], p->b - PANEL_ROW_BYTES + v * sizeof(vfloat),
+                                 ((const input_slab *)p->a)[r].scale, accumulate, c);
+            else if (accumulate)
                 sum += vec_load(c);
-            }
             vec_store(c, sum);
         }
     }
