@@ -148,6 +148,7 @@ typedef struct {
     size_t thinking_length;
     const felsic_tool_call *calls; /* under a grammar with tools; they are not in the text */
     int call_count;
+    bool has_end_token; /* the last of `tokens` is an end token, which is no part of the text */
 } felsic_state;
 
 typedef struct {
@@ -164,6 +165,9 @@ typedef struct {
     bool has_chat, has_tools, has_thinking, has_infill; /* what its template and tokenizer offer */
 } felsic_info;
 
+/* How an image is laid on its grid. The last two keep its shape, and centre it. */
+typedef enum { FELSIC_STRETCHED, FELSIC_PADDED, FELSIC_CROPPED } felsic_image_fit;
+
 /* How a model reads an image. */
 typedef struct {
     int width, height;           /* of the image, upright */
@@ -171,6 +175,7 @@ typedef struct {
     int tile_count;              /* with the overview */
     int tile_size;               /* in pixels */
     int rows;                    /* that the tower adds to a prompt */
+    felsic_image_fit fit;
 } felsic_image_plan;
 
 /* What felsic_inspect is asked. All zeros gives the defaults. */

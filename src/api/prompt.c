@@ -28,6 +28,9 @@ bool felsic_model_plan_image(const felsic_model *model, const felsic_image *imag
         .tile_count = made.tile_count,
         .tile_size = tiling->tile_size,
         .rows = made.row_count,
+        .fit = tiling->scheme == TILING_ANYRES ? FELSIC_PADDED
+               : tiling->scheme == TILING_CROP ? FELSIC_CROPPED
+                                               : FELSIC_STRETCHED,
     };
     return true;
 }

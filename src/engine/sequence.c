@@ -276,6 +276,7 @@ static token_piece shown_piece(felsic_sequence *self, int32_t id) {
 static void read_token(felsic_sequence *self, int32_t id) {
     answer_reader *answer = &self->answer;
     bool ends = !self->request.ignore_eos && guide_is_end_token(&self->commons->guide, id);
+    self->state.has_end_token = ends;
     token_piece piece = shown_piece(self, id);
     if (!ends && !reader_push(answer, piece.bytes, piece.length, &self->error))
         stop_running(self, FELSIC_FAILED);

@@ -100,6 +100,8 @@ static void normalize(const norm_weights *norm, const float *row, int width, flo
         vfloat v = (vec_load(row + column) - mean) * inverse * vec_load(weight + column);
         vec_store(output + column, bias ? v + vec_load(bias + column) : v);
     }
+    /* A NaN that one request left in the residual's padding must not reach the next. */
+    for (int column = width; column < padded_width(width); column++) output[column] = 0;
 }
 
 INLINE uint32_t widen_f16(uint32_t half) {
