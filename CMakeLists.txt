@@ -5,6 +5,7 @@ project(felsic VERSION 0.1.0 LANGUAGES C
 option(FELSIC_TESTS "Build the tests" OFF)
 option(FELSIC_WERROR "Treat warnings as errors" OFF)
 option(FELSIC_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(FELSIC_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -21,7 +22,9 @@ foreach(layer base text text/template text/grammar image kernels ops checkpoint 
               api)
   add_subdirectory(src/${layer})
 endforeach()
-add_subdirectory(app/cli)
+foreach(part cli server web)
+  add_subdirectory(app/${part})
+endforeach()
 include(cmake/install.cmake)
 
 if(FELSIC_TESTS)

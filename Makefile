@@ -8,7 +8,10 @@
 #   make lint     clang-format, clang-tidy, ruff and mypy
 #   make parity   compares with transformers on real weights; downloads torch and models
 #   make bench    times felsic beside its peers; takes an hour or more, and 60 GB of disk
+#   make bench-server   times and soaks felsic serve, also under ThreadSanitizer
+#   make test-browser   tests the web page in Chromium
 
+SERVER_MODEL ?= ibm-granite/granite-4.0-micro
 MODEL ?= ibm-granite/granite-vision-3.3-2b
 PYTHON ?= python3
 PREFIX ?= /usr/local
@@ -18,7 +21,7 @@ JOBS ?= $(shell nproc)
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config ca-certificates \
 	libjson-c-dev libpcre2-dev libutf8proc-dev poppler-utils poppler-data \
 	libjpeg-dev libpng-dev libwebp-dev libtiff-dev libgif-dev \
-	'libcurl4-openssl-dev|libcurl4-gnutls-dev' nettle-dev libedit-dev
+	'libcurl4-openssl-dev|libcurl4-gnutls-dev' nettle-dev libedit-dev libmicrohttpd-dev
 TEST_PACKAGES := libcmocka-dev libsimde-dev python3-venv groff-base zsh fish \
 	'clang-format-14|clang-format' 'clang-tidy-14|clang-tidy'
 CROSS_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
@@ -29,6 +32,7 @@ CHECKED := -DFELSIC_TESTS=ON -DFELSIC_WERROR=ON --log-level=WARNING
 
 .PHONY: all run test lint test-release test-sanitized test-neon parity bench clean
 .PHONY: install deb
+.PHONY: bench-server test-browser
 .PHONY: build-packages test-packages configure-checked
 .NOTPARALLEL:
 
@@ -96,6 +100,20 @@ bench: configure-checked .venv-parity/installed .venv-openvino/installed
 	.venv-parity/bin/python bench/compare.py
 	.venv-parity/bin/python bench/extras.py
 
+bench-server: configure-checked .venv/installed
+	cmake --build build --parallel $(JOBS) --target felsic
+	.venv/bin/python bench/server.py clients "$(SERVER_MODEL)"
+	.venv/bin/python bench/server.py soak
+	cmake -S . -B build-threads $(CHECKED) -DFELSIC_SANITIZE_THREADS=ON
+	cmake --build build-threads --parallel $(JOBS) --target felsic
+	.venv/bin/python bench/server.py --build build-threads soak --any-memory
+
+test-browser: configure-checked .venv/installed
+	@sh .ci/install-packages chromium fonts-dejavu-core
+	.venv/bin/python -m pip install --quiet --requirement tests/browser/requirements.txt
+	cmake --build build --parallel $(JOBS) --target felsic
+	.venv/bin/python -m pytest tests/browser/check_page.py
+
 configure-checked: test-packages
 	cmake -S . -B build $(CHECKED)
 
@@ -122,4 +140,4 @@ endef
 	$(make_venv)
 
 clean:
-	rm -rf dist build build-sanitized build-neon
+	rm -rf dist build build-sanitized build-threads build-neon

@@ -17,6 +17,10 @@ if(FELSIC_SANITIZE)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
+if(FELSIC_SANITIZE_THREADS)
+  add_compile_options(-fsanitize=thread -g)
+  add_link_options(-fsanitize=thread)
+endif()
 
 # felsic_layer(NAME SOURCES file... USES target...): one static library per layer.
 function(felsic_layer name)

@@ -63,11 +63,12 @@ def answer(felsic, model):
 def test_version_and_overview(felsic):
     assert re.fullmatch(r"felsic \d+\.\d+\.\d+\n", felsic.output("--version"))
     listed = re.findall(r"^  (\w+)  ", felsic.output("--help"), re.MULTILINE)
-    assert listed == ["run", "score", "tokenize", "inspect", "bench", "pull"]
+    assert listed == ["run", "score", "tokenize", "inspect", "bench", "serve", "pull"]
 
 
 def test_the_manual_and_the_help_have_the_same_options(felsic):
-    manual = (Path(__file__).parent.parent / "docs" / "command-line.md").read_text()
+    docs = Path(__file__).parent.parent / "docs"
+    manual = (docs / "command-line.md").read_text() + (docs / "server.md").read_text()
     helps = [overview := felsic.output("--help")]
     helps += [felsic.output(name, "-h") for name in re.findall(r"^  (\w+)  ", overview, re.M)]
     option = re.compile(r"--[a-z][a-z-]+")

@@ -7,7 +7,7 @@ target_link_libraries(felsic_public INTERFACE $<LINK_ONLY:felsic_api>)
 
 add_executable(felsic
   main.c arguments.c console.c input.c manual.c support.c
-  run.c score.c tokenize.c bench.c pull.c inspect.c
+  run.c score.c tokenize.c bench.c pull.c inspect.c serve.c
   answer.c chat.c conversation.c editor.c explanation.c likelihood.c npy.c runner.c timings.c
   hub/cache.c hub/checksum.c hub/download.c hub/http.c hub/hub.c hub/sketch.c)
 target_include_directories(felsic PRIVATE .)

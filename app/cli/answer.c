@@ -12,16 +12,7 @@ static json_object *timings_of(const runner *model, const felsic_state *state,
                                double first_token_seconds) {
     json_object *timings = must(json_object_new_object());
     put_number(timings, "load_s", model->load_seconds);
-    put_number(timings, "vision_s", state->seconds[FELSIC_VISION]);
-    put_number(timings, "prefill_s", state->seconds[FELSIC_PREFILL]);
-    put_number(timings, "decode_s", state->seconds[FELSIC_DECODE]);
-    put_number(timings, "first_token_s", first_token_seconds);
-    put_number(
-        timings, "prefill_tps",
-        per_second(state->prompt_done - state->prompt_reused, state->seconds[FELSIC_PREFILL]));
-    /* The first token comes out of the prefill. */
-    put_number(timings, "decode_tps",
-               per_second(state->token_count - 1, state->seconds[FELSIC_DECODE]));
+    put_timings(timings, state, first_token_seconds);
     return timings;
 }
 

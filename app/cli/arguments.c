@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 typedef enum { FLAG, INTEGER, REAL, SEED, TEXT, LIST, PRECISION, CPU, SIZE } value_kind;
@@ -21,13 +20,13 @@ typedef struct {
     const char *help;
 } option;
 
-enum { LOADS = RUN | SCORE | BENCH, EVERY = LOADS | TOKENIZE | PULL | INSPECT };
+enum { LOADS = RUN | SCORE | BENCH | SERVE, EVERY = LOADS | TOKENIZE | PULL | INSPECT };
 
 #define AT(member) offsetof(arguments, member), sizeof(((arguments *)0)->member)
 #define SAMPLING(member) AT(request.sampling.member)
 
 static const option OPTIONS[] = {
-    {"--image", "FILE", LOADS, LIST, AT(images), 0, 0,
+    {"--image", "FILE", LOADS & ~SERVE, LIST, AT(images), 0, 0,
      "a PDF, PNG, JPEG, WebP, TIFF or GIF; may be repeated"},
     {"--pages", "PAGES", RUN | SCORE | BENCH, TEXT, AT(pages), 0, 0,
      "of each PDF or TIFF, as in 1-3,7,10- (default: all)"},
@@ -35,17 +34,17 @@ static const option OPTIONS[] = {
     {"--raw", NULL, RUN, FLAG, AT(raw), 0, 0, "no chat template; <image> marks each image"},
     {"--schema", "FILE", RUN, TEXT, AT(schema), 0, 0,
      "answer in JSON that this JSON Schema accepts"},
-    {"--max-tokens", "N", RUN, INTEGER, AT(request.max_tokens), 0, INT_MAX,
+    {"--max-tokens", "N", RUN | SERVE, INTEGER, AT(request.max_tokens), 0, INT_MAX,
      "cut the answer here (default: at the context)"},
-    {"--temperature", "T", RUN, REAL, SAMPLING(temperature), 0, 1000,
+    {"--temperature", "T", RUN | SERVE, REAL, SAMPLING(temperature), 0, 1000,
      "0 is greedy (default: the checkpoint's, or 0)"},
-    {"--top-k", "N", RUN, INTEGER, SAMPLING(top_k), 0, INT_MAX,
+    {"--top-k", "N", RUN | SERVE, INTEGER, SAMPLING(top_k), 0, INT_MAX,
      "sample among the N likeliest tokens; 0 is off"},
-    {"--top-p", "P", RUN, REAL, SAMPLING(top_p), 0, 1,
+    {"--top-p", "P", RUN | SERVE, REAL, SAMPLING(top_p), 0, 1,
      "sample within this much probability; 1 is off"},
-    {"--min-p", "P", RUN, REAL, SAMPLING(min_p), 0, 1,
+    {"--min-p", "P", RUN | SERVE, REAL, SAMPLING(min_p), 0, 1,
      "drop tokens under P times the likeliest; 0 is off"},
-    {"--repetition-penalty", "X", RUN, REAL, SAMPLING(repetition_penalty), 0.001, 1000,
+    {"--repetition-penalty", "X", RUN | SERVE, REAL, SAMPLING(repetition_penalty), 0.001, 1000,
      "scale down tokens seen before; 1 is off"},
     {"--presence-penalty", "X", RUN, REAL, SAMPLING(presence_penalty), -1000, 1000,
      "subtract X from tokens already in the answer"},
@@ -55,7 +54,7 @@ static const option OPTIONS[] = {
     {"--stop", "TEXT", RUN, LIST, AT(stop), 0, 0, "end before this text; may be repeated"},
     {"--ignore-eos", NULL, RUN, FLAG, AT(request.ignore_eos), 0, 0, "go on past end tokens"},
     {"--special", NULL, RUN, FLAG, AT(request.keep_special_tokens), 0, 0, "print special tokens"},
-    {"--no-speculation", NULL, RUN, FLAG, AT(request.no_speculation), 0, 0,
+    {"--no-speculation", NULL, RUN | SERVE, FLAG, AT(request.no_speculation), 0, 0,
      "one token a step; the answer is the same"},
     {"--timings", NULL, RUN | BENCH, FLAG, AT(timings), 0, 0, "show on stderr where the time went"},
     {"--against", "PRECISION", SCORE, PRECISION, AT(against), 0, 0,
@@ -73,6 +72,23 @@ static const option OPTIONS[] = {
     {"--tp", "N", INSPECT, INTEGER, AT(tp), 1, INT_MAX, "check this tensor-parallel degree"},
     {"--no-update", NULL, PULL, FLAG, AT(no_update), 0, 0,
      "stay on the cached revision, as the other commands do"},
+    {"--host", "ADDRESS", SERVE, TEXT, AT(serve.host), 0, 0,
+     "any but loopback needs a key (default: 127.0.0.1)"},
+    {"--port", "N", SERVE, INTEGER, AT(serve.port), 0, 65535, "0 is any free one (default: 8000)"},
+    {"--api-key", "KEY", SERVE, TEXT, AT(serve.api_key), 0, 0,
+     "that clients must send (default: $FELSIC_API_KEY)"},
+    {"--allow-host", "NAME", SERVE, LIST, AT(serve.hosts), 0, 0,
+     "another name for this server; may be repeated"},
+    {"--allow-origin", "URL", SERVE, LIST, AT(serve.origins), 0, 0,
+     "let this site's pages call; may be repeated"},
+    {"--parallel", "N", SERVE, INTEGER, AT(serve.parallel), 1, 256,
+     "answers at once, for each model (default: 16)"},
+    {"--queue", "N", SERVE, INTEGER, AT(serve.queue), 0, 256,
+     "requests that may wait beyond those (default: 64)"},
+    {"--prefix-cache", "MIB", SERVE, INTEGER, AT(serve.cache_mib), 0, 1 << 24,
+     "kept of earlier prompts; 0 is off (default: 1024)"},
+    {"--keep-alive", "SECONDS", SERVE, REAL, AT(serve.keep_alive), 0.01, 3600,
+     "a reply's longest silence (default: 5)"},
     {"--precision", "PRECISION", EVERY, PRECISION, AT(options.precision), 0, 0,
      "q8, bf16, f32 or q4 (default: q8)"},
     {"--kv-bits", "N", EVERY, INTEGER, AT(options.kv_bits), 8, 16,
@@ -181,9 +197,9 @@ static bool parse_choice(const option *row, const char *text, const char *const 
     return fail(error, "%s takes %s, not '%s'", row->name, list, text);
 }
 
-static bool append_item(const option *row, const char *text, string_list *list,
+static bool append_item(const char *name, const char *text, string_list *list,
                         felsic_error *error) {
-    if (!*text) return fail(error, "%s cannot be empty", row->name);
+    if (!*text) return fail(error, "%s cannot be empty", name);
     list->items = must(realloc(list->items, (list->count + 1) * sizeof *list->items));
     list->items[list->count++] = text;
     return true;
@@ -206,7 +222,7 @@ static bool store_value(const option *row, const char *text, arguments *args, fe
         *(const char **)member = text;
         break;
     case LIST:
-        return append_item(row, text, member, error);
+        return append_item(row->name, text, member, error);
     case SIZE:
         return parse_size(row, text, member, error);
     case PRECISION:
@@ -239,6 +255,8 @@ static bool take_operand(const command *chosen, const char *word, arguments *arg
                          felsic_error *error) {
     if (!args->model)
         args->model = word;
+    else if (chosen->operand && strstr(chosen->operand, "..."))
+        return append_item(chosen->operand, word, &args->operands, error);
     else if (chosen->operand && !args->operand)
         args->operand = word;
     else
@@ -268,6 +286,13 @@ static bool check_call(const command *chosen, const arguments *args, felsic_erro
 bool parse_arguments(const command *chosen, int count, char **words, arguments *args,
                      felsic_error *error) {
     *args = (arguments){.prompt_tokens = 512, .decode_tokens = 64, .batch = 1};
+    args->serve = (serve_options){.host = "127.0.0.1",
+                                  .api_key = environment("FELSIC_API_KEY"),
+                                  .port = 8000,
+                                  .parallel = 16,
+                                  .queue = 64,
+                                  .cache_mib = 1024,
+                                  .keep_alive = 5};
     bool options_ended = false;
     for (int at = 0; at < count; at++) {
         if (options_ended || !looks_like_option(words[at])) {
@@ -284,13 +309,15 @@ bool parse_arguments(const command *chosen, int count, char **words, arguments *
 void free_arguments(arguments *args) {
     free(args->images.items);
     free(args->stop.items);
+    free(args->operands.items);
+    free(args->serve.hosts.items);
+    free(args->serve.origins.items);
 }
 
 felsic_request requested_answer(const arguments *args, const felsic_request *defaults) {
     arguments merged = {.request = *defaults};
     /* 32 bits, so that the seed in a JSON result survives any reader. */
-    uint32_t seed;
-    if (getentropy(&seed, sizeof seed) == 0) merged.request.sampling.seed = seed;
+    merged.request.sampling.seed = random_bits();
     for (const option *row = OPTIONS; row < OPTIONS + COUNT_OF(OPTIONS); row++)
         if (args->given & bit_of(row))
             memcpy((char *)&merged + row->offset, (const char *)args + row->offset, row->size);

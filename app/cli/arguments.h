@@ -5,7 +5,15 @@
 #include "support.h"
 
 /* Bits, so that an option can name the commands that take it. */
-typedef enum { RUN = 1, SCORE = 2, TOKENIZE = 4, BENCH = 8, PULL = 16, INSPECT = 64 } command_bit;
+typedef enum {
+    RUN = 1,
+    SCORE = 2,
+    TOKENIZE = 4,
+    BENCH = 8,
+    PULL = 16,
+    SERVE = 32,
+    INSPECT = 64
+} command_bit;
 
 typedef struct {
     const char **items;
@@ -19,8 +27,16 @@ typedef struct {
 } image_size;
 
 typedef struct {
+    const char *host, *api_key;
+    int port, parallel, queue, cache_mib;
+    float keep_alive;
+    string_list hosts, origins; /* allowed besides the server's own */
+} serve_options;
+
+typedef struct {
     const char *model;
-    const char *operand; /* PROMPT or TEXTFILE, or NULL */
+    const char *operand;  /* PROMPT or TEXTFILE, or NULL */
+    string_list operands; /* of a command that takes any number */
     bool help, json, raw, timings, no_update;
     felsic_options options;
     felsic_request request; /* only the members that were given: see requested_answer() */
@@ -30,13 +46,15 @@ typedef struct {
     int prompt_tokens, decode_tokens, batch;
     image_size image;
     int tp;
+    serve_options serve;
     uint64_t given; /* a bit for each row of the table */
 } arguments;
 
 typedef struct {
     const char *name;
     command_bit bit;
-    const char *operand; /* what follows MODEL, in brackets if optional; NULL for nothing */
+    /* What follows MODEL: in brackets if optional, with "..." if repeated; NULL for nothing. */
+    const char *operand;
     const char *summary;
     bool (*perform)(const arguments *args, felsic_error *error);
 } command;

@@ -9,6 +9,7 @@ bool score_command(const arguments *args, felsic_error *error);
 bool tokenize_command(const arguments *args, felsic_error *error);
 bool bench_command(const arguments *args, felsic_error *error);
 bool inspect_command(const arguments *args, felsic_error *error);
+bool serve_command(const arguments *args, felsic_error *error);
 bool pull_command(const arguments *args, felsic_error *error);
 
 #endif

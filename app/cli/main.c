@@ -17,6 +17,8 @@ static const command COMMANDS[] = {
     {"inspect", INSPECT, NULL, "Explain and check a model or a config.json, without its weights",
      inspect_command},
     {"bench", BENCH, NULL, "Time prefill, decode and the first token", bench_command},
+    {"serve", SERVE, "[MODEL]...", "Answer the OpenAI and Ollama APIs, and a web page",
+     serve_command},
     {"pull", PULL, NULL, "Download or update a model, and print its folder", pull_command},
 };
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -43,6 +44,11 @@ path_name expand_home(const char *path) {
 const char *environment(const char *name) {
     const char *value = getenv(name);
     return value && *value ? value : NULL;
+}
+
+uint32_t random_bits(void) {
+    uint32_t bits;
+    return getentropy(&bits, sizeof bits) == 0 ? bits : (uint32_t)(uint64_t)(seconds_now() * 1e9);
 }
 
 double seconds_now(void) {

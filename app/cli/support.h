@@ -32,6 +32,7 @@ path_name expand_home(const char *path);
 /* NULL when the variable is unset or empty. */
 const char *environment(const char *name);
 
+uint32_t random_bits(void);
 double seconds_now(void);
 
 /* 0 when no time has passed. */

@@ -34,3 +34,16 @@ void print_timings(const runner *model, const felsic_state *state) {
     for (felsic_stage stage = 0; stage < FELSIC_STAGE_COUNT; stage++)
         if (state->seconds[stage] > 0) print_stage(state, stage);
 }
+
+void put_timings(json_object *timings, const felsic_state *state, double first_token_seconds) {
+    put_number(timings, "vision_s", state->seconds[FELSIC_VISION]);
+    put_number(timings, "prefill_s", state->seconds[FELSIC_PREFILL]);
+    put_number(timings, "decode_s", state->seconds[FELSIC_DECODE]);
+    put_number(timings, "first_token_s", first_token_seconds);
+    put_number(
+        timings, "prefill_tps",
+        per_second(state->prompt_done - state->prompt_reused, state->seconds[FELSIC_PREFILL]));
+    /* The first token comes out of the prefill. */
+    put_number(timings, "decode_tps",
+               per_second(state->token_count - 1, state->seconds[FELSIC_DECODE]));
+}

@@ -1,0 +1,108 @@
+/* The way from a body to a running job: translate, take a place, decode, tokenize, submit. */
+#include "server/images.h"
+#include "server/routes.h"
+#include "server/worker.h"
+#include "server/writing.h"
+
+static bool is_still_wanted(exchange *self) {
+    if (peer_has_gone(self->socket)) refuse(&self->trouble, STATUS_CLIENT_GONE, NULL, "gone");
+    return !self->trouble.status;
+}
+
+/* Returns how many pages it has. */
+static int decode_image(exchange *self, const request *asked, size_t index, page_list *pages) {
+    json_object *encoded = json_object_array_get_idx(asked->source.images, index);
+    felsic_document *document = open_encoded_document(encoded, index + 1, &self->trouble);
+    if (!document) return 0;
+    int count;
+    felsic_document_pages(document, &count);
+    /* Each later image has at least one. */
+    size_t least =
+        (size_t)pages->count + (size_t)count + length_of(asked->source.images) - index - 1;
+    if (least > MAX_IMAGES)
+        refuse(&self->trouble, 400, NULL,
+               "the request has %zu images or pages, but the limit is %d", least, MAX_IMAGES);
+    for (int page = 1; page <= count && is_still_wanted(self); page++)
+        pages_add(pages, document, page, asked->model, &self->trouble);
+    felsic_document_free(document);
+    return count;
+}
+
+static bool decode_images(exchange *self, request *asked, page_list *pages) {
+    int counts[MAX_IMAGES] = {0};
+    for (size_t i = 0; i < length_of(asked->source.images) && is_still_wanted(self); i++)
+        counts[i] = decode_image(self, asked, i, pages);
+    if (!is_still_wanted(self)) return false;
+    if ((size_t)pages->count > length_of(asked->source.images))
+        request_repeat_images(asked, counts);
+    return true;
+}
+
+static bool prepare(exchange *self, job *fresh) {
+    pthread_mutex_t *decoding = &self->server->traffic.decoding;
+    bool has_images = length_of(fresh->request.source.images) > 0;
+    page_list pages = {0};
+    if (has_images) pthread_mutex_lock(decoding);
+    bool ready = decode_images(self, &fresh->request, &pages) &&
+                 job_prepare(fresh, pages.items, pages.count, &self->trouble);
+    pages_free(&pages);
+    if (has_images) pthread_mutex_unlock(decoding);
+    request_drop_source(&fresh->request);
+    return ready;
+}
+
+static bool admit(exchange *self, job *fresh) {
+    const served_model *model = fresh->request.model;
+    if (!worker_reserve(model->worker)) {
+        refuse(&self->trouble, 429, "queue_full", "the queue for %s is full; try again later",
+               model->id);
+        return false;
+    }
+    if (prepare(self, fresh)) return true;
+    worker_unreserve(model->worker);
+    return false;
+}
+
+void handle_generation(exchange *self, const fields *body) {
+    const served_model *model = exchange_model(self, body);
+    if (!model) return;
+    job *fresh = job_create(model, self->began);
+    self->route->dialect->read(&fresh->request, body);
+    if (!self->trouble.status && admit(self, fresh))
+        self->reply = reply_start(self->route->dialect, fresh);
+    else
+        job_free(fresh);
+}
+
+static json_object *plan_json(const felsic_image_plan *plan, int pages) {
+    static const char *const FITS[] = {
+        [FELSIC_STRETCHED] = "stretched", [FELSIC_PADDED] = "padded", [FELSIC_CROPPED] = "cropped"};
+    json_object *result = new_object();
+    put_integer(result, "pages", pages);
+    put_integer(result, "width", plan->width);
+    put_integer(result, "height", plan->height);
+    put_integer(result, "grid_columns", plan->grid_columns);
+    put_integer(result, "grid_rows", plan->grid_rows);
+    put_integer(result, "tile_count", plan->tile_count);
+    put_integer(result, "tile_size", plan->tile_size);
+    put_string(result, "fit", FITS[plan->fit]);
+    put_integer(result, "rows", plan->rows);
+    return result;
+}
+
+void handle_image_plan(exchange *self, const fields *body) {
+    const served_model *model = exchange_model(self, body);
+    json_object *encoded = typed_field(body, "image", json_type_string);
+    if (!encoded) refuse_field(body, "image", "is needed");
+    if (self->trouble.status) return;
+    page_list first = {0};
+    pthread_mutex_lock(&self->server->traffic.decoding);
+    felsic_document *document = open_encoded_document(encoded, 1, &self->trouble);
+    int count = 0;
+    if (document && pages_add(&first, document, 1, model, &self->trouble))
+        felsic_document_pages(document, &count);
+    felsic_document_free(document);
+    pages_free(&first);
+    pthread_mutex_unlock(&self->server->traffic.decoding);
+    if (count) exchange_send_json(self, plan_json(&first.last_plan, count));
+}

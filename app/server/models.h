@@ -1,0 +1,32 @@
+/* The models being served, each with its worker. */
+#ifndef FELSIC_SERVER_MODELS_H
+#define FELSIC_SERVER_MODELS_H
+
+#include <time.h>
+
+#include "server/problem.h"
+#include "server/server.h"
+
+typedef struct {
+    char *id;
+    const felsic_model *model;
+    const felsic_info *info;
+    felsic_precision precision;
+    felsic_request defaults;
+    time_t loaded_at;
+    struct worker *worker;
+} served_model;
+
+typedef struct {
+    served_model *items;
+    int count;
+} model_list;
+
+bool models_add(model_list *self, const model_offer *offer, const serve_options *options,
+                felsic_error *error);
+void models_free(model_list *self);
+
+/* The model that a client means by `name`, which may be NULL. */
+const served_model *models_find(const model_list *self, const char *name, problem *trouble);
+
+#endif
