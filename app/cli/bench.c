@@ -174,7 +174,8 @@ static bool time_second_question(const trial *first, const arguments *args, doub
     conversation talk = {0};
     trial second = {.model = first->model, .talk = &talk, .batch = 1, .reuses = true};
     double began = seconds_now();
-    bool succeeded = add_images(&talk.images, &args->images, error);
+    bool succeeded = open_documents(&talk.images, args, error) &&
+                     render_documents(&talk.images, first->model->model, error);
     if (succeeded)
         conversation_add(&talk, first->model->model, "user", SECOND_QUESTION,
                          strlen(SECOND_QUESTION));
