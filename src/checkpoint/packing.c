@@ -85,7 +85,8 @@ static bool pack_matrix(packing_job *job, thread_pool *pool, const packing_plan 
         int count = min_int(step, target->panel_count - job->first_panel);
         pool_run(pool, count, pack_panel, job);
         job->first_panel += count;
-        tensor_files_evict(plan->files);
+        for (int i = 0; i < job->matrix->part_count; i++)
+            tensor_files_evict_matrix(plan->files, &job->matrix->parts[i]);
         if (options->on_packing)
             options->on_packing(options->user, job->matrix->offset + job->first_panel * bytes,
                                 plan->bytes);

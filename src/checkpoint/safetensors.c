@@ -193,3 +193,15 @@ void tensor_files_evict(const tensor_files *self) {
     for (int i = 0; i < self->count; i++)
         madvise((void *)self->files[i].file.data, self->files[i].file.size, MADV_DONTNEED);
 }
+
+void tensor_files_evict_matrix(const tensor_files *self, const stored_matrix *matrix) {
+    enum { MARGIN = 2 << 20 }; /* the system maps a page's neighbours with it */
+    for (const tensor_file *each = self->files; each < self->files + self->count; each++) {
+        size_t offset = (uintptr_t)matrix->data - (uintptr_t)each->file.data;
+        if (offset >= each->file.size) continue;
+        size_t start = offset < MARGIN ? 0 : (offset / MARGIN - 1) * MARGIN;
+        size_t end = offset + matrix->rows * stored_row_bytes(matrix) + MARGIN;
+        madvise((void *)(each->file.data + start),
+                (end < each->file.size ? end : each->file.size) - start, MADV_DONTNEED);
+    }
+}

@@ -41,5 +41,7 @@ bool stored_widen_row(const kernel_table *kernels, const stored_matrix *matrix, 
 
 /* Drops what has been read from this process's resident memory. It stays mapped. */
 void tensor_files_evict(const tensor_files *self);
+/* Likewise around one matrix, at a cost that does not grow with the files. */
+void tensor_files_evict_matrix(const tensor_files *self, const stored_matrix *matrix);
 
 #endif
