@@ -139,7 +139,7 @@ felsic_prompt *felsic_prompt_infill(const felsic_model *model, const char *prefi
         buffer_append(&text, marker, strlen(marker));
         buffer_append(&text, parts[i], lengths[i]);
         while (untrusted.length < text.length && !untrusted.failed)
-            buffer_append(&untrusted, &(char){text.length - untrusted.length <= lengths[i]}, 1);
+            buffer_append(&untrusted, &(uint8_t){text.length - untrusted.length <= lengths[i]}, 1);
     }
     tokenizer_input input = {text.data, text.length, untrusted.data, .add_special_tokens = true};
     felsic_prompt *prompt = NULL;

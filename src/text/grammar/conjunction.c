@@ -245,8 +245,8 @@ static number_bound tightest(const conjunction *self, int sign, const char *incl
                                  conjunction_keyword(self, i, exclusive)};
         /* In draft 4, the second is a flag that qualifies the first. */
         bool flag = json_object_is_type(values[1], json_type_boolean);
-        for (int k = 0; k < 2 - flag; k++) {
-            if (!values[k]) continue;
+        for (int k = 0; k < 2; k++) {
+            if (!values[k] || (k == 1 && flag)) continue;
             number_bound given = {json_number(values[k]),
                                   flag ? json_object_get_boolean(values[1]) : k};
             /* json-c clamps integers to these. */

@@ -47,21 +47,15 @@ static int32_t *find_slot(const matcher *self, const index_table *table, identit
     }
 }
 
-static void clear_table(index_table *table) {
-    free(table->slots);
-    *table = (index_table){0};
-}
-
 /* The item equal to the newest, `id`, which is itself if there is no other. */
 static int intern(matcher *self, index_table *table, identity kind, int id) {
     if (table->capacity <= 2 * (size_t)id) {
-        clear_table(table);
-        for (table->capacity = 256; table->capacity <= 4 * (size_t)id;) table->capacity *= 2;
-        if (!(table->slots = calloc(table->capacity, sizeof *table->slots))) {
-            table->capacity = 0;
-            self->overflowed = true;
-            return id;
-        }
+        size_t capacity = 256;
+        while (capacity <= 4 * (size_t)id) capacity *= 2;
+        int32_t *slots = reallocarray(table->slots, capacity, sizeof *slots);
+        self->overflowed |= !slots;
+        if (!slots) return id;
+        *table = (index_table){memset(slots, 0, capacity * sizeof *slots), capacity};
         for (int older = 1; older < id; older++) *find_slot(self, table, kind, older) = older;
     }
     int32_t *slot = find_slot(self, table, kind, id);
@@ -306,10 +300,9 @@ int matcher_forced_byte(const matcher *self, state_id id) {
     return forced;
 }
 
+/* The tables fill themselves again when they are next used. */
 static void forget_states(matcher *self) {
-    self->states.length = 0;
-    clear_table(&self->frame_table);
-    clear_table(&self->state_table);
+    self->states.length = self->frame_table.capacity = self->state_table.capacity = 0;
     for (int id = 0; id <= STATE_DEAD; id++)
         append(self, &self->states, &(match_state){0}, sizeof(match_state));
 }
@@ -381,7 +374,7 @@ void matcher_free(matcher *self) {
     buffer_free(&self->states);
     buffer_free(&self->work);
     buffer_free(&self->entries);
-    clear_table(&self->frame_table);
-    clear_table(&self->state_table);
+    free(self->frame_table.slots);
+    free(self->state_table.slots);
     *self = (matcher){0};
 }

@@ -26,7 +26,7 @@ bool token_trie_build(token_trie *self, trie_token *tokens, int count, felsic_er
     for (int i = 0; i < count; i++) total += tokens[i].length - shared_bytes(tokens, i);
     *self = (token_trie){allocate(total, sizeof *self->nodes, "the vocabulary's trie", error), 0};
     if (!self->nodes) return false;
-    int path[LONGEST_TOKEN], depth = 0;
+    int path[LONGEST_TOKEN] = {0}, depth = 0;
     for (int i = 0; i < count; i++) {
         for (int shared = shared_bytes(tokens, i); depth > shared;)
             self->nodes[path[--depth]].end = self->count;
