@@ -67,7 +67,7 @@ lint: configure-checked .venv/installed
 			--extra-arg=-fno-caret-diagnostics
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
-	.venv/bin/mypy bench examples
+	.venv/bin/mypy bench examples python
 
 define build_and_test
 	cmake --build $(1) --parallel $(JOBS)
