@@ -4,8 +4,9 @@
  * What a call returns belongs to the caller, who releases it with the matching `_free`; each of
  * those accepts NULL. Arguments are borrowed for the call unless its comment says otherwise.
  *
- * Tokenizers, images, documents, models, prompts and grammars never change once made, and any
- * thread may use them. An engine and its sequences belong to one thread at a time. */
+ * Tokenizers, images, documents, inputs, models, prompts and grammars never change once made, and
+ * any thread may use them. An engine, its sequences and its batches belong to one thread at a time.
+ */
 #ifndef FELSIC_H
 #define FELSIC_H
 
@@ -23,6 +24,8 @@ typedef struct felsic_model felsic_model;
 typedef struct felsic_prompt felsic_prompt;
 typedef struct felsic_engine felsic_engine;
 typedef struct felsic_sequence felsic_sequence;
+typedef struct felsic_inputs felsic_inputs;
+typedef struct felsic_batch felsic_batch;
 
 const char *felsic_version(void);
 
@@ -120,6 +123,45 @@ void felsic_sequence_free(felsic_sequence *sequence);
 bool felsic_sequence_start(felsic_sequence *sequence, const felsic_prompt *prompt,
                            const felsic_request *request, felsic_error *error);
 felsic_state felsic_sequence_state(const felsic_sequence *sequence);
+
+/* Lists the pages of files, of folders and of .jsonl files of requests, in a fixed order and once
+ * each. What cannot be read is listed too, and becomes a record with "error". `pages` and `on_file`
+ * may be NULL. */
+felsic_inputs *felsic_inputs_open(const char *const *paths, int count, const char *pages,
+                                  felsic_progress *on_file, void *user, felsic_error *error);
+void felsic_inputs_free(felsic_inputs *inputs);
+int felsic_inputs_count(const felsic_inputs *inputs);
+/* Files in the folders that are no documents. */
+int felsic_inputs_passed_over(const felsic_inputs *inputs);
+/* One page's work as a JSON object, for free(). Any process that sees the same files can do it. It
+ * has "input" and "page"; "first" and "count", of that input's items; and "name", a relative path
+ * that no other input has. */
+char *felsic_inputs_item(const felsic_inputs *inputs, int index, felsic_error *error);
+/* The index of a record's "input" and "page", or -1. */
+int felsic_inputs_find(const felsic_inputs *inputs, const char *input, int page);
+
+/* Turns items into the records of docs/batch.md, several at a time: add while there is room, step
+ * the engine, take what has finished. It borrows the engine. `options` may be NULL. */
+felsic_batch *felsic_batch_create(const felsic_model *model, felsic_engine *engine,
+                                  const felsic_batch_options *options, felsic_error *error);
+void felsic_batch_free(felsic_batch *batch);
+/* How many more items it takes now. */
+int felsic_batch_room(const felsic_batch *batch);
+/* Renders the page and starts its answer. A page that fails still gives a record. */
+bool felsic_batch_add(felsic_batch *batch, const char *item, felsic_error *error);
+/* A finished page's record, or NULL if there is none yet: one line of JSON, with no newline, that
+ * lasts until the next take. It does not depend on which pages were in flight together. */
+const char *felsic_batch_take(felsic_batch *batch);
+/* An estimate, in pages, of the work done on those in flight. */
+double felsic_batch_progress(const felsic_batch *batch);
+/* For resuming: sets `index` to the item that an earlier record settles, or to a FELSIC_RECORD_
+ * value. Fails for what is no record, or was made with other options. */
+bool felsic_batch_review(const felsic_batch *batch, const felsic_inputs *inputs, const char *record,
+                         int *index, felsic_error *error);
+
+/* One input's records as the content of a file, for free(). `format` is "md", "csv" or "json". */
+char *felsic_records_export(const char *const *records, int count, const char *format,
+                            felsic_error *error);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -178,6 +178,24 @@ typedef struct {
     felsic_image_fit fit;
 } felsic_image_plan;
 
+/* What a batch asks of each page. All zeros converts pages to Markdown. */
+typedef struct {
+    const char *task;   /* "describe", "markdown", "table" or "chart" */
+    const char *prompt; /* in place of a task */
+    const char *system;
+    const char *schema; /* the text of a JSON Schema: the fields to extract. Not with a task */
+    /* NULL for the model's defaults. A negative max_tokens means 4096. */
+    const felsic_request *request;
+    int parallel;    /* pages in flight; 0 for 8, or fewer if memory is short */
+    bool keep_loops; /* lets an answer that repeats itself run to its cap */
+} felsic_batch_options;
+
+/* Of a record from an earlier run. */
+enum {
+    FELSIC_RECORD_OTHER = -1, /* its page is not among these inputs */
+    FELSIC_RECORD_STALE = -2, /* it failed, its source has changed, or the cap is now higher */
+};
+
 /* What felsic_inspect is asked. All zeros gives the defaults. */
 typedef struct {
     int context; /* for memory and attention; 0 for the model's own, and two shorter ones */

@@ -1,4 +1,6 @@
-set(sources document.c handles.c model.c prompt.c)
+set(sources document.c handles.c model.c prompt.c
+  batch/batch.c batch/csv.c batch/export.c batch/files.c batch/inputs.c batch/line.c batch/loop.c
+  batch/markdown.c batch/markup.c batch/question.c batch/record.c batch/request_line.c batch/table.c)
 felsic_layer(api SOURCES ${sources} USES felsic_engine felsic_inspect felsic_template)
 
 # libfelsic.so, which exports felsic.h and nothing else.

@@ -1,6 +1,8 @@
 #include "api/model.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const char *const *find_infill_markers(const felsic_tokenizer *tokenizer) {
     static const char *const spellings[][3] = {
@@ -52,6 +54,9 @@ felsic_model *felsic_model_open(const char *folder, const felsic_options *option
     if (self->chat) self->speech = chat_template_dialect(self->chat);
     self->infill_markers = find_infill_markers(self->tokenizer);
     self->info = summarize(self);
+    char path[PATH_MAX];
+    if (realpath(folder, path))
+        snprintf(self->name, sizeof self->name, "%s", strrchr(path, '/') + 1);
     return self;
 }
 

@@ -2,6 +2,8 @@
 #ifndef FELSIC_API_MODEL_H
 #define FELSIC_API_MODEL_H
 
+#include <limits.h>
+
 #include "checkpoint/checkpoint.h"
 #include "felsic.h"
 #include "text/template/chat_template.h"
@@ -15,6 +17,10 @@ struct felsic_model {
     dialect speech;
     const char *const *infill_markers; /* before the prefix, the suffix and the middle; or NULL */
     felsic_info info;
+    char name[NAME_MAX + 1]; /* its folder's, which in the hub cache is the revision */
 };
+
+/* Refuses images for a text model. */
+bool model_check_images(const felsic_model *model, int image_count, felsic_error *error);
 
 #endif

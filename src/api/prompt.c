@@ -6,7 +6,7 @@
 #include "api/model.h"
 #include "text/template/history.h"
 
-static bool check_images(const felsic_model *model, int image_count, felsic_error *error) {
+bool model_check_images(const felsic_model *model, int image_count, felsic_error *error) {
     if (image_count < 0) return failure(error, FELSIC_BAD_INPUT, "a negative count of images");
     return image_count == 0 || model->info.image_token >= 0 ||
            failure(error, FELSIC_UNSUPPORTED, "this is a text model (%s): it cannot read images",
@@ -17,7 +17,7 @@ bool felsic_model_plan_image(const felsic_model *model, const felsic_image *imag
                              felsic_image_plan *plan, felsic_error *error) {
     const tiling_config *tiling = &model->checkpoint.description.vision.tiling;
     tiling_plan made;
-    if (!check_images(model, 1, error) ||
+    if (!model_check_images(model, 1, error) ||
         !tiling_make_plan(tiling, image->width, image->height, &made, error))
         return false;
     *plan = (felsic_image_plan){
@@ -51,7 +51,7 @@ static felsic_prompt *prompt_from_text(const felsic_model *model, const tokenize
                                        felsic_error *error) {
     buffer encoded = {0};
     felsic_prompt *prompt = NULL;
-    if (check_images(model, image_count, error) &&
+    if (model_check_images(model, image_count, error) &&
         tokenizer_encode(model->tokenizer, input, &encoded, error)) {
         const int32_t *ids = (const int32_t *)encoded.data;
         size_t count = encoded.length / sizeof *ids;
@@ -96,7 +96,7 @@ static bool asks_for_thinking(const json_object *chat) {
 felsic_prompt *felsic_prompt_chat(const felsic_model *model, const char *chat,
                                   felsic_image *const *images, int image_count,
                                   felsic_error *error) {
-    if (!check_images(model, image_count, error)) return NULL;
+    if (!model_check_images(model, image_count, error)) return NULL;
     if (!model->chat) {
         *error = model->chat_error;
         return NULL;

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 void error_set(felsic_error *error, felsic_status status, const char *format, ...) {
     va_list arguments;
@@ -17,6 +18,13 @@ void error_set(felsic_error *error, felsic_status status, const char *format, ..
 void error_prefix(felsic_error *error, const char *context) {
     felsic_error cause = *error;
     error_set(error, cause.status, "%s: %s", context, cause.message);
+}
+
+const char *error_after(const felsic_error *error, const char *context) {
+    size_t length = strlen(context);
+    bool has_it = strncmp(error->message, context, length) == 0 &&
+                  strncmp(error->message + length, ": ", 2) == 0;
+    return error->message + (has_it ? length + 2 : 0);
 }
 
 void *allocate(size_t count, size_t size, const char *what, felsic_error *error) {

@@ -10,6 +10,8 @@ void error_set(felsic_error *error, felsic_status status, const char *format, ..
 
 /* Puts "CONTEXT: " before the message. */
 void error_prefix(felsic_error *error, const char *context);
+/* The message without that, if it has it. */
+const char *error_after(const felsic_error *error, const char *context);
 
 /* Macros, so that the compiler and the analyser see the false. */
 #define failure(error, ...) (error_set(error, __VA_ARGS__), error_false())
