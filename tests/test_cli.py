@@ -63,12 +63,14 @@ def answer(felsic, model):
 def test_version_and_overview(felsic):
     assert re.fullmatch(r"felsic \d+\.\d+\.\d+\n", felsic.output("--version"))
     listed = re.findall(r"^  (\w+)  ", felsic.output("--help"), re.MULTILINE)
-    assert listed == ["run", "score", "tokenize", "inspect", "bench", "serve", "pull"]
+    assert listed == ["run", "batch", "score", "tokenize", "inspect", "bench", "serve", "pull"]
 
 
 def test_the_manual_and_the_help_have_the_same_options(felsic):
     docs = Path(__file__).parent.parent / "docs"
-    manual = (docs / "command-line.md").read_text() + (docs / "server.md").read_text()
+    manual = "".join(
+        (docs / f"{page}.md").read_text() for page in ("command-line", "server", "batch")
+    )
     helps = [overview := felsic.output("--help")]
     helps += [felsic.output(name, "-h") for name in re.findall(r"^  (\w+)  ", overview, re.M)]
     option = re.compile(r"--[a-z][a-z-]+")

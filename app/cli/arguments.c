@@ -8,7 +8,19 @@
 #include <string.h>
 #include <unistd.h>
 
-typedef enum { FLAG, INTEGER, REAL, SEED, TEXT, LIST, PRECISION, CPU, SIZE } value_kind;
+typedef enum {
+    FLAG,
+    INTEGER,
+    REAL,
+    SEED,
+    TEXT,
+    LIST,
+    PRECISION,
+    CPU,
+    TASK,
+    FORMAT,
+    SIZE
+} value_kind;
 
 typedef struct {
     const char *name;
@@ -20,41 +32,59 @@ typedef struct {
     const char *help;
 } option;
 
-enum { LOADS = RUN | SCORE | BENCH | SERVE, EVERY = LOADS | TOKENIZE | PULL | INSPECT };
+enum { LOADS = RUN | BATCH | SCORE | BENCH | SERVE, EVERY = LOADS | TOKENIZE | PULL | INSPECT };
 
 #define AT(member) offsetof(arguments, member), sizeof(((arguments *)0)->member)
 #define SAMPLING(member) AT(request.sampling.member)
 
 static const option OPTIONS[] = {
-    {"--image", "FILE", LOADS & ~SERVE, LIST, AT(images), 0, 0,
+    {"--output", "OUT.jsonl", BATCH, TEXT, AT(job.output), 0, 0, "the records; a rerun resumes it"},
+    {"--task", "TASK", BATCH, TASK, AT(job.task), 0, 0,
+     "describe, markdown, table or chart (default: markdown)"},
+    {"--prompt", "TEXT", BATCH, TEXT, AT(job.prompt), 0, 0,
+     "what to ask of each page, in place of a task"},
+    {"--export", "FOLDER", BATCH, TEXT, AT(job.export_folder), 0, 0,
+     "also write a file there for each input"},
+    {"--format", "FORMAT", BATCH, FORMAT, AT(job.format), 0, 0,
+     "of those files: md, csv or json (default: by task)"},
+    {"--parallel", "N", BATCH, INTEGER, AT(job.parallel), 1, 256,
+     "pages in flight (default: 8, if memory allows)"},
+    {"--keep-loops", NULL, BATCH, FLAG, AT(job.keep_loops), 0, 0,
+     "let an answer that repeats itself go on"},
+    {"--image", "FILE", RUN | SCORE | BENCH, LIST, AT(images), 0, 0,
      "a PDF, PNG, JPEG, WebP, TIFF or GIF; may be repeated"},
-    {"--pages", "PAGES", RUN | SCORE | BENCH, TEXT, AT(pages), 0, 0,
+    {"--pages", "PAGES", RUN | BATCH | SCORE | BENCH, TEXT, AT(pages), 0, 0,
      "of each PDF or TIFF, as in 1-3,7,10- (default: all)"},
-    {"--system", "TEXT", RUN, TEXT, AT(system), 0, 0, "the system message"},
+    {"--system", "TEXT", RUN | BATCH, TEXT, AT(system), 0, 0, "the system message"},
     {"--raw", NULL, RUN, FLAG, AT(raw), 0, 0, "no chat template; <image> marks each image"},
-    {"--schema", "FILE", RUN, TEXT, AT(schema), 0, 0,
+    {"--schema", "FILE", RUN | BATCH, TEXT, AT(schema), 0, 0,
      "answer in JSON that this JSON Schema accepts"},
     {"--max-tokens", "N", RUN | SERVE, INTEGER, AT(request.max_tokens), 0, INT_MAX,
      "cut the answer here (default: at the context)"},
-    {"--temperature", "T", RUN | SERVE, REAL, SAMPLING(temperature), 0, 1000,
+    {"--max-tokens", "N", BATCH, INTEGER, AT(request.max_tokens), 0, INT_MAX,
+     "cut each answer here (default: 4096)"},
+    {"--temperature", "T", RUN | BATCH | SERVE, REAL, SAMPLING(temperature), 0, 1000,
      "0 is greedy (default: the checkpoint's, or 0)"},
-    {"--top-k", "N", RUN | SERVE, INTEGER, SAMPLING(top_k), 0, INT_MAX,
+    {"--top-k", "N", RUN | BATCH | SERVE, INTEGER, SAMPLING(top_k), 0, INT_MAX,
      "sample among the N likeliest tokens; 0 is off"},
-    {"--top-p", "P", RUN | SERVE, REAL, SAMPLING(top_p), 0, 1,
+    {"--top-p", "P", RUN | BATCH | SERVE, REAL, SAMPLING(top_p), 0, 1,
      "sample within this much probability; 1 is off"},
-    {"--min-p", "P", RUN | SERVE, REAL, SAMPLING(min_p), 0, 1,
+    {"--min-p", "P", RUN | BATCH | SERVE, REAL, SAMPLING(min_p), 0, 1,
      "drop tokens under P times the likeliest; 0 is off"},
-    {"--repetition-penalty", "X", RUN | SERVE, REAL, SAMPLING(repetition_penalty), 0.001, 1000,
-     "scale down tokens seen before; 1 is off"},
-    {"--presence-penalty", "X", RUN, REAL, SAMPLING(presence_penalty), -1000, 1000,
+    {"--repetition-penalty", "X", RUN | BATCH | SERVE, REAL, SAMPLING(repetition_penalty), 0.001,
+     1000, "scale down tokens seen before; 1 is off"},
+    {"--presence-penalty", "X", RUN | BATCH, REAL, SAMPLING(presence_penalty), -1000, 1000,
      "subtract X from tokens already in the answer"},
-    {"--frequency-penalty", "X", RUN, REAL, SAMPLING(frequency_penalty), -1000, 1000,
+    {"--frequency-penalty", "X", RUN | BATCH, REAL, SAMPLING(frequency_penalty), -1000, 1000,
      "subtract X for each time a token is in the answer"},
     {"--seed", "N", RUN, SEED, SAMPLING(seed), 0, 0, "for sampling (default: random)"},
-    {"--stop", "TEXT", RUN, LIST, AT(stop), 0, 0, "end before this text; may be repeated"},
-    {"--ignore-eos", NULL, RUN, FLAG, AT(request.ignore_eos), 0, 0, "go on past end tokens"},
-    {"--special", NULL, RUN, FLAG, AT(request.keep_special_tokens), 0, 0, "print special tokens"},
-    {"--no-speculation", NULL, RUN | SERVE, FLAG, AT(request.no_speculation), 0, 0,
+    {"--seed", "N", BATCH, SEED, SAMPLING(seed), 0, 0, "for sampling (default: 0)"},
+    {"--stop", "TEXT", RUN | BATCH, LIST, AT(stop), 0, 0, "end before this text; may be repeated"},
+    {"--ignore-eos", NULL, RUN | BATCH, FLAG, AT(request.ignore_eos), 0, 0,
+     "go on past end tokens"},
+    {"--special", NULL, RUN | BATCH, FLAG, AT(request.keep_special_tokens), 0, 0,
+     "print special tokens"},
+    {"--no-speculation", NULL, RUN | BATCH | SERVE, FLAG, AT(request.no_speculation), 0, 0,
      "one token a step; the answer is the same"},
     {"--timings", NULL, RUN | BENCH, FLAG, AT(timings), 0, 0, "show on stderr where the time went"},
     {"--against", "PRECISION", SCORE, PRECISION, AT(against), 0, 0,
@@ -106,14 +136,25 @@ static const option OPTIONS[] = {
 _Static_assert(COUNT_OF(OPTIONS) <= 64, "arguments.given has a bit for each option");
 
 /* An option's short form is its first letter. */
-static const char *const SHORTENED[] = {"--image", "--help", NULL};
+static const char *const SHORTENED[] = {"--image", "--output", "--help", NULL};
 static const char *const PRECISIONS[] = {
     [FELSIC_Q8] = "q8", [FELSIC_BF16] = "bf16", [FELSIC_F32] = "f32", [FELSIC_Q4] = "q4", NULL};
 static const char *const CPUS[] = {"portable", "avx2", "avxvnni", "avx512", "neon", NULL};
+static const char *const TASKS[] = {"describe", "markdown", "table", "chart", NULL};
+static const char *const FORMATS[] = {"md", "csv", "json", NULL};
 
 /* Pairs that cannot be given together. */
-static const char *const CONFLICTS[][2] = {
-    {"--raw", "--system"}, {"--schema", "--stop"}, {"--image", "--prompt-tokens"}};
+static const char *const CONFLICTS[][2] = {{"--raw", "--system"},
+                                           {"--task", "--prompt"},
+                                           {"--task", "--schema"},
+                                           {"--schema", "--stop"},
+                                           {"--image", "--prompt-tokens"}};
+
+static const char *const *choices_of(const option *row) {
+    static const char *const *const CHOICES[SIZE + 1] = {
+        [PRECISION] = PRECISIONS, [CPU] = CPUS, [TASK] = TASKS, [FORMAT] = FORMATS};
+    return CHOICES[row->kind];
+}
 
 const char *precision_word(felsic_precision precision) {
     return PRECISIONS[precision];
@@ -230,8 +271,10 @@ static bool store_value(const option *row, const char *text, arguments *args, fe
         *(felsic_precision *)member = (felsic_precision)index;
         break;
     case CPU:
+    case TASK:
+    case FORMAT:
         *(const char **)member = text;
-        return parse_choice(row, text, CPUS, &index, error);
+        return parse_choice(row, text, choices_of(row), &index, error);
     }
     return true;
 }
@@ -273,8 +316,13 @@ static bool looks_like_option(const char *word) {
 
 static bool check_call(const command *chosen, const arguments *args, felsic_error *error) {
     if (!args->model) return fail(error, "%s needs a MODEL", chosen->name);
-    if (chosen->operand && chosen->operand[0] != '[' && !args->operand)
-        return fail(error, "%s needs a %s", chosen->name, chosen->operand);
+    if (chosen->operand && chosen->operand[0] != '[' && !args->operand && !args->operands.count)
+        return fail(error, "%s needs a%s %s", chosen->name, *chosen->operand == 'I' ? "n" : "",
+                    chosen->operand);
+    if (chosen->bit == BATCH && (!args->job.output || !*args->job.output))
+        return fail(error, "batch needs -o OUT.jsonl");
+    if (args->job.export_folder ? !*args->job.export_folder : args->job.format != NULL)
+        return fail(error, "--export needs a FOLDER, and --format goes with it");
     for (size_t i = 0; i < COUNT_OF(CONFLICTS); i++)
         if (was_given(args, CONFLICTS[i][0]) && was_given(args, CONFLICTS[i][1]))
             return fail(error, "%s does not go with %s", CONFLICTS[i][0], CONFLICTS[i][1]);
@@ -326,10 +374,6 @@ felsic_request requested_answer(const arguments *args, const felsic_request *def
         merged.request.stop_count = args->stop.count;
     }
     return merged.request;
-}
-
-static const char *const *choices_of(const option *row) {
-    return row->kind == PRECISION ? PRECISIONS : row->kind == CPU ? CPUS : NULL;
 }
 
 bool next_option_help(const command *chosen, option_help *shown) {

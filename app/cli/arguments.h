@@ -12,7 +12,8 @@ typedef enum {
     BENCH = 8,
     PULL = 16,
     SERVE = 32,
-    INSPECT = 64
+    INSPECT = 64,
+    BATCH = 128
 } command_bit;
 
 typedef struct {
@@ -34,6 +35,12 @@ typedef struct {
 } serve_options;
 
 typedef struct {
+    const char *output, *task, *prompt, *export_folder, *format;
+    int parallel;
+    bool keep_loops;
+} job_options;
+
+typedef struct {
     const char *model;
     const char *operand;  /* PROMPT or TEXTFILE, or NULL */
     string_list operands; /* of a command that takes any number */
@@ -47,6 +54,7 @@ typedef struct {
     image_size image;
     int tp;
     serve_options serve;
+    job_options job;
     uint64_t given; /* a bit for each row of the table */
 } arguments;
 

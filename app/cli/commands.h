@@ -5,6 +5,7 @@
 #include "arguments.h"
 
 bool run_command(const arguments *args, felsic_error *error);
+bool batch_command(const arguments *args, felsic_error *error);
 bool score_command(const arguments *args, felsic_error *error);
 bool tokenize_command(const arguments *args, felsic_error *error);
 bool bench_command(const arguments *args, felsic_error *error);

@@ -47,6 +47,10 @@ void progress_bytes(const char *label, uint64_t done, uint64_t total) {
     draw_bar(label, (double)done / unit, (double)total / unit, large ? " MB" : " kB");
 }
 
+void progress_noted(const char *label, int done, int total, const char *note) {
+    draw_bar(label, done, total, note);
+}
+
 void progress_count(const char *label, int done, int total) {
     draw_bar(label, done, total, "");
 }

@@ -12,6 +12,7 @@ void tell_user(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Draws a bar in place, if stderr is a terminal, and erases it once done reaches total. */
 void progress_bytes(const char *label, uint64_t done, uint64_t total);
 void progress_count(const char *label, int done, int total);
+void progress_noted(const char *label, int done, int total, const char *note);
 void progress_erase(void);
 
 /* Sends what stdout holds. If its reader has gone, the program ends quietly. */

@@ -75,6 +75,12 @@ bool read_text(const char *path, input_bytes *text, felsic_error *error) {
     return true;
 }
 
+bool read_schema_file(const char *path, input_bytes *schema, felsic_error *error) {
+    if (!read_text(path, schema, error)) return false;
+    return strlen(schema->data) == schema->length ||
+           fail(error, "%s: a schema cannot hold a NUL", path);
+}
+
 bool open_document(image_list *images, const char *path, const char *pages, felsic_error *error) {
     input_bytes file;
     felsic_document *document =

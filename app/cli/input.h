@@ -11,6 +11,7 @@ typedef struct {
 
 /* Drops a byte-order mark, and refuses anything but UTF-8. */
 bool read_text(const char *path, input_bytes *text, felsic_error *error);
+bool read_schema_file(const char *path, input_bytes *schema, felsic_error *error);
 /* `name` is for the message. */
 bool require_utf8(const char *name, const char *text, size_t length, felsic_error *error);
 

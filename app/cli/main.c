@@ -11,6 +11,8 @@ enum { EXIT_WRONG_CALL = 2 };
 
 static const command COMMANDS[] = {
     {"run", RUN, "[PROMPT]", "Answer PROMPT or standard input, or chat on a terminal", run_command},
+    {"batch", BATCH, "INPUT...",
+     "Convert or question each page of files and folders, into -o OUT.jsonl", batch_command},
     {"score", SCORE, "TEXTFILE", "Measure the perplexity of a text", score_command},
     {"tokenize", TOKENIZE, "[TEXTFILE]", "Print the token ids of a text or of standard input",
      tokenize_command},

@@ -34,12 +34,6 @@ static felsic_prompt *make_prompt(const felsic_model *model, conversation *talk,
     return conversation_prompt(talk, model, error);
 }
 
-static bool read_schema(const char *path, input_bytes *schema, felsic_error *error) {
-    if (!read_text(path, schema, error)) return false;
-    return strlen(schema->data) == schema->length ||
-           fail(error, "%s: a schema cannot hold a NUL", path);
-}
-
 /* Without `text`, it chats. */
 static bool load_and_answer(const arguments *given, conversation *talk, const input_bytes *text,
                             const char *schema, felsic_error *error) {
@@ -71,7 +65,7 @@ bool run_command(const arguments *args, felsic_error *error) {
     conversation talk = {0};
     input_bytes text = {0}, schema = {0};
     bool succeeded = check_option_texts(args, error) &&
-                     (!args->schema || read_schema(args->schema, &schema, error)) &&
+                     (!args->schema || read_schema_file(args->schema, &schema, error)) &&
                      open_documents(&talk.images, args, error) &&
                      (chats || read_prompt(args, &text, error)) &&
                      load_and_answer(args, &talk, chats ? NULL : &text, schema.data, error);

@@ -1,11 +1,13 @@
 #include "support.h"
 
+#include <errno.h>
 #include <pwd.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -39,6 +41,21 @@ path_name expand_home(const char *path) {
     const struct passwd *account = home ? NULL : getpwuid(getuid());
     if (account) home = account->pw_dir;
     return format_path("%s%s", home ? home : "", path + 1);
+}
+
+bool cannot_write(const char *path, felsic_error *error) {
+    return fail(error, "cannot write %s: %s", path, strerror(errno));
+}
+
+bool make_parents(const char *path, felsic_error *error) {
+    path_name parent = format_path("%s", path);
+    for (char *slash = parent.text; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (mkdir(parent.text, 0777) != 0 && errno != EEXIST)
+            return cannot_write(parent.text, error);
+        *slash = '/';
+    }
+    return true;
 }
 
 const char *environment(const char *name) {

@@ -29,6 +29,11 @@ path_name format_path(const char *format, ...) __attribute__((format(printf, 1, 
 /* Replaces a leading "~/", for paths that no shell has seen. */
 path_name expand_home(const char *path);
 
+/* Makes every folder that a slash in `path` follows. */
+bool make_parents(const char *path, felsic_error *error);
+/* Describes errno, and returns false. */
+bool cannot_write(const char *path, felsic_error *error);
+
 /* NULL when the variable is unset or empty. */
 const char *environment(const char *name);
 

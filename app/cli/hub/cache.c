@@ -59,21 +59,6 @@ static path_name main_reference(const hub_cache *self) {
     return format_path("%s/refs/main", self->folder.text);
 }
 
-bool cannot_write(const char *path, felsic_error *error) {
-    return fail(error, "cannot write %s: %s", path, strerror(errno));
-}
-
-static bool make_parents(const char *path, felsic_error *error) {
-    path_name parent = format_path("%s", path);
-    for (char *slash = parent.text; *slash && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        if (mkdir(parent.text, 0777) != 0 && errno != EEXIST)
-            return cannot_write(parent.text, error);
-        *slash = '/';
-    }
-    return true;
-}
-
 int open_for_writing(const char *path, int flags, felsic_error *error) {
     if (!make_parents(path, error)) return -1;
     int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666);

@@ -43,7 +43,5 @@ void hub_cache_mark_absent(const hub_cache *self, const char *name);
 
 /* Opens a file to write, making it and its folders if need be. -1 on failure. */
 int open_for_writing(const char *path, int flags, felsic_error *error);
-/* Describes errno, and returns false. */
-bool cannot_write(const char *path, felsic_error *error);
 
 #endif
