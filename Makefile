@@ -3,6 +3,7 @@
 #   make          builds build/felsic and build/libfelsic.so
 #   make install  installs under PREFIX, /usr/local by default
 #   make deb      builds a Debian package in dist/
+#   make wheel    builds a Python wheel in dist/ that carries the libraries it needs
 #   make run      answers a question about examples/page.png; MODEL=FOLDER_OR_ID picks the model
 #   make test     lints, then tests a -Werror build, one with ASan and UBSan, and NEON under qemu
 #   make lint     clang-format, clang-tidy, ruff and mypy
@@ -10,6 +11,10 @@
 #   make bench    times felsic beside its peers; takes an hour or more, and 60 GB of disk
 #   make bench-server   times and soaks felsic serve, also under ThreadSanitizer
 #   make test-browser   tests the web page in Chromium
+#   make test-installs  runs the wheel and the .deb in a bare Debian, and pip from git; needs root
+#   make test-docling   converts PDFs with Docling; downloads granite-docling-258M
+#   make test-ray       compares two Ray workers with felsic batch
+#   make bench-python   times the Python package beside the command
 
 SERVER_MODEL ?= ibm-granite/granite-4.0-micro
 MODEL ?= ibm-granite/granite-vision-3.3-2b
@@ -31,7 +36,7 @@ export CMAKE_GENERATOR ?= Ninja
 CHECKED := -DFELSIC_TESTS=ON -DFELSIC_WERROR=ON --log-level=WARNING
 
 .PHONY: all run test lint test-release test-sanitized test-neon parity bench clean
-.PHONY: install deb
+.PHONY: install deb wheel test-installs test-docling test-ray bench-python installed-package
 .PHONY: bench-server test-browser
 .PHONY: build-packages test-packages configure-checked
 .NOTPARALLEL:
@@ -46,6 +51,12 @@ install: all
 deb: all
 	@sh .ci/install-packages dpkg-dev file
 	cpack --config build/CPackConfig.cmake -B build/packages -D CPACK_OUTPUT_FILE_PREFIX="$(CURDIR)/dist"
+
+wheel: build-packages .venv-wheel/installed
+	@sh .ci/install-packages patchelf
+	rm -f build/wheel/*.whl dist/*.whl
+	.venv-wheel/bin/python -m pip wheel --no-deps --wheel-dir build/wheel .
+	.venv-wheel/bin/auditwheel repair --wheel-dir dist build/wheel/*.whl
 
 # A model without a vision tower gets a question without an image.
 run: all
@@ -114,6 +125,25 @@ test-browser: configure-checked .venv/installed
 	cmake --build build --parallel $(JOBS) --target felsic
 	.venv/bin/python -m pytest tests/browser/check_page.py
 
+test-installs: deb wheel .venv/installed
+	@sh .ci/install-packages mmdebstrap git
+	.venv/bin/python -m pytest tests/packages/check_installs.py
+
+test-docling: installed-package
+	.venv-packages/bin/python -m pytest tests/packages/check_docling.py
+
+# In a network that has only loopback: Ray listens on every address, and asks for no password.
+test-ray: installed-package
+	@sh .ci/install-packages iproute2
+	unshare --map-root-user --net sh -c \
+		'ip link set lo up && .venv-packages/bin/python -m pytest tests/packages/check_ray.py'
+
+bench-python: installed-package
+	.venv-packages/bin/python bench/python_overhead.py
+
+installed-package: all .venv-packages/installed
+	.venv-packages/bin/python -m pip install --quiet .
+
 configure-checked: test-packages
 	cmake -S . -B build $(CHECKED)
 
@@ -131,6 +161,12 @@ define make_venv
 endef
 
 .venv/installed: tests/requirements.txt | test-packages
+	$(make_venv)
+
+.venv-wheel/installed: python/requirements-wheel.txt
+	$(make_venv)
+
+.venv-packages/installed: tests/packages/requirements.txt tests/requirements.txt
 	$(make_venv)
 
 .venv-parity/installed: bench/requirements.txt

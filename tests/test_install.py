@@ -7,10 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 from command_line import Program, Terminal
-from conftest import ROOT
-from reference.checkpoints import write_checkpoint
+from packages import EXAMPLE, QUESTION, write_job
 
-EXAMPLE = ROOT / "examples/answer.c"
 OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]+")
 
 
@@ -60,11 +58,9 @@ def with_cmake(prefix, folder, flags):
 @pytest.mark.parametrize("compile_example", [with_pkg_config, with_cmake])
 def test_the_example_builds_against_it(compile_example, prefix, felsic, sanitized, tmp_path):
     compile_example(prefix, tmp_path, ["-fsanitize=address,undefined"] if sanitized else [])
-    model = write_checkpoint(
-        "llama", tmp_path / "model", lambda c: c.config.update(max_position_embeddings=99)
-    )
-    printed = subprocess.check_output([tmp_path / "answer", model]).decode()
-    assert printed.strip() and printed == felsic.output("run", model, "What is granite made of?")
+    model, page = write_job(tmp_path)
+    printed = subprocess.check_output([tmp_path / "answer", model, page]).decode()
+    assert printed.strip() and printed == felsic.output("run", model, "-i", page, QUESTION)
     major_and_minor = felsic.output("--version").split()[1].rpartition(".")[0]
     assert f"[libfelsic.so.{major_and_minor}]" in output("readelf", "-d", tmp_path / "answer")
 

@@ -263,6 +263,37 @@ def test_chat_many_reads_lazily_and_fails_in_place(felsic, model):
         next(answers)
 
 
+@pytest.mark.parametrize("task", ["describe", None])
+def test_a_batch_gives_the_commands_records(vision, command, task, tmp_path):
+    scans, schema = tmp_path / "scans", tmp_path / "schema.json"
+    scans.mkdir()
+    (scans / "a.pdf").write_bytes(pdf(*(text_page(word, width=300, height=100) for word in "ABCD")))
+    (scans / "broken.png").write_bytes(b"\x89PNG")
+    schema.write_text(json.dumps(Line.model_json_schema(), indent=2))
+    asked = f"--task={task}" if task else f"--schema={schema}"
+    words = (
+        "--pages=2-",
+        "--max-tokens=30",
+        "--temperature=1",
+        "--system=Hi",
+        "--stop=ab" if task else "--keep-loops",
+    )
+    printed = command.call("batch", vision.folder, scans, "-o", "-", asked, *words).stdout
+    options = {"task": task, "stop": "ab"} if task else {"schema": Line, "keep_loops": True}
+    records = list(
+        vision.batch(
+            scans, pages="2-", max_tokens=30, temperature=1, system="Hi", parallel=2, **options
+        )
+    )
+    assert sorted((record["page"], "error" in record) for record in records) == [
+        (1, True),
+        (2, False),
+        (3, False),
+        (4, False),
+    ]
+    assert sorted(records, key=str) == sorted(map(json.loads, printed.split("\n")[:-1]), key=str)
+
+
 def test_an_answer_does_not_wait_for_an_endless_one(felsic, model):
     with model.stream(QUESTION, **ENDLESS) as endless:
         assert len(model.chat("Row 2", **SHORT).token_ids) == 12 and not endless.done
@@ -359,6 +390,8 @@ def test_wrong_calls(felsic, model, tmp_path):
     for options in {"max_token": 1}, {"schema": int}, {"images": [5]}:
         with pytest.raises(TypeError):
             model.chat(QUESTION, **options)
+    with pytest.raises(felsic.BadInputError, match="tabel"):
+        list(model.batch([], task="tabel"))
     with pytest.raises(felsic.BadInputError, match="bf16, f32, q4, q8, not 'q5'"):
         felsic.Model(model.folder, precision="q5")
     with pytest.raises(felsic.Error, match="config.json"):
@@ -370,10 +403,14 @@ def test_wrong_calls(felsic, model, tmp_path):
 def test_every_option_reaches_a_member_or_is_handled(felsic):
     """A member that the header renames would otherwise be passed over in silence."""
     ffi = felsic._library.ffi
-    structs = "felsic_options", "felsic_request", "felsic_sampling"
+    structs = "felsic_options", "felsic_request", "felsic_sampling", "felsic_batch_options"
     members = {name for struct in structs for name, _ in ffi.typeof(struct).fields}
-    names = {*felsic.ModelOptions.__annotations__, *felsic.ChatOptions.__annotations__}
-    handled = {"images", "pages", "system", "raw", "tools", "tool_choice", "documents", "thinking"}
+    names = {
+        name
+        for kind in (felsic.ModelOptions, felsic.ChatOptions, felsic.BatchOptions)
+        for name in kind.__annotations__
+    }
+    handled = {"images", "pages", "raw", "tools", "tool_choice", "documents", "thinking"}
     assert names - members == handled
 
 

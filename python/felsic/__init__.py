@@ -19,12 +19,13 @@ from ._errors import (
 from ._images import Image
 from ._library import VERSION
 from ._model import Info, Model
-from ._options import ChatOptions, ModelOptions, Sampling
+from ._options import BatchOptions, ChatOptions, ModelOptions, Sampling
 
 __version__ = VERSION
 __all__ = [
     "Answer",
     "BadInputError",
+    "BatchOptions",
     "ChatOptions",
     "Error",
     "FileError",

@@ -174,7 +174,7 @@ class Stream(Generic[Parsed]):
         return self._answer
 
     def close(self) -> None:
-        self._task.cancelled = True
+        self._task.close()
 
     __del__ = close
 

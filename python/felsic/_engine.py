@@ -28,7 +28,7 @@ class Task(Generic[Event]):
         self._steps: Generator[Event | None, None, None] | None = None
         self._events: SimpleQueue[Event | BaseException] = SimpleQueue()
         self._last: BaseException | None = None
-        self.cancelled = self.ended = False
+        self._cancelled = self.ended = False
 
     def __iter__(self) -> Task[Event]:
         return self
@@ -40,10 +40,14 @@ class Task(Generic[Event]):
             raise event
         return event
 
+    def close(self) -> None:
+        """Takes no lock, so that a destructor may call it."""
+        self._cancelled = True
+
     def advance(self, engine: CData) -> bool:
         """False once it has ended."""
         try:
-            if self.cancelled:
+            if self._cancelled:
                 raise Error("the request was cancelled")
             self._steps = self._steps or self._work(engine)
             while (event := next(self._steps)) is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -9,12 +10,13 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from ._answer import Answer, Asker, Stream
+from ._batch import list_items, records
 from ._chat import Prompt
 from ._command import pull
 from ._engine import Engine
 from ._errors import BadInputError
 from ._library import CData, Path, lib, string
-from ._options import ChatOptions, Json, ModelOptions, check_names
+from ._options import BatchOptions, ChatOptions, Json, ModelOptions, check_names
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -143,6 +145,18 @@ class Model:
         if isinstance(prompts, str) or parallel < 1:
             raise BadInputError("chat_many takes several prompts, and a parallel of 1 or more")
         return _answer_all(Asker(self._engine, schema, options), prompts, parallel)
+
+    def batch(
+        self,
+        inputs: Path | Iterable[Path],
+        *,
+        pages: str | None = None,
+        **options: Unpack[BatchOptions],
+    ) -> Iterator[dict[str, Any]]:
+        """The records of `felsic batch` for files and folders, as each page finishes."""
+        check_names(options, BatchOptions)
+        lines = records(self._engine, list_items(inputs, pages), options)
+        return (json.loads(line) for line in lines)
 
     def close(self) -> None:
         """Stops the answers under way, and frees the model."""

@@ -54,13 +54,24 @@ class ChatOptions(Sampling, total=False):
     top_logprobs: int | None
 
 
+class BatchOptions(Sampling, total=False):
+    """As the options of `felsic batch`."""
+
+    task: Literal["describe", "markdown", "table", "chart"] | None
+    prompt: str | None
+    system: str | None
+    schema: type | Json | None
+    parallel: int | None
+    keep_loops: bool | None
+
+
 def check_names(options: Mapping[str, object], known: Any) -> None:
     for name in options:
         if name not in known.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {name!r}")
 
 
-def _fill(struct: CData, options: Mapping[str, object]) -> None:
+def fill(struct: CData, options: Mapping[str, object]) -> None:
     """Sets the plain members that `options` names."""
     for name, member in ffi.typeof(struct).fields:
         if member.type.kind == "primitive" and options.get(name) is not None:
@@ -75,7 +86,7 @@ def model_options(options: ModelOptions, cpu: CData) -> CData:
     precisions = {name.removeprefix("FELSIC_").lower(): value for name, value in names.items()}
     precision = options.get("precision")
     struct = ffi.new("felsic_options *", {"cpu": cpu})
-    _fill(struct[0], options)
+    fill(struct[0], options)
     if precision is not None:
         if precision not in precisions:
             raise BadInputError(f"precision is {', '.join(sorted(precisions))}, not {precision!r}")
@@ -88,8 +99,8 @@ class Request:
 
     def __init__(self, model: CData, options: Sampling, grammar: CData = ffi.NULL) -> None:
         self.struct = request = ffi.new("felsic_request *", lib.felsic_model_info(model).defaults)
-        _fill(request[0], options)
-        _fill(request.sampling, options)
+        fill(request[0], options)
+        fill(request.sampling, options)
         request.logprobs = request.logprobs or request.top_logprobs > 0
         request.grammar = self._grammar = grammar
         if stop := options.get("stop"):
