@@ -188,6 +188,11 @@ def test_one_token_too_many_is_refused_with_both_counts(server):
     assert re.search("4097.*4096", reply.json()["error"]["message"])
 
 
+def test_a_text_far_past_the_context_is_not_even_counted(server):
+    said = refusal(server, {"prompt": "a" * 2 * MIB}, COMPLETIONS)
+    assert said == f"the prompt has {2 * MIB} bytes, but the context holds 4096 tokens"
+
+
 def test_users_text_spells_no_control_token(server):
     def tokens(text):
         return server.json(CHAT, ASK | {"messages": user(text)})["usage"]["prompt_tokens"]

@@ -46,12 +46,23 @@ static bool check_markers(const felsic_model *model, const int32_t *ids, size_t 
                    markers == 1 ? "" : "s", image_count, image_count == 1 ? "" : "s");
 }
 
+/* Counting the tokens of a text that cannot possibly fit could take a minute. */
+static bool check_length(const felsic_model *model, size_t length, felsic_error *error) {
+    enum { ALWAYS_COUNTED = 1 << 20, MOST_BYTES_PER_TOKEN = 32 };
+    return length <= ALWAYS_COUNTED ||
+           length / MOST_BYTES_PER_TOKEN <= (size_t)model->info.context ||
+           failure(error, FELSIC_TOO_LARGE,
+                   "the prompt has %zu bytes, but the context holds %d tokens", length,
+                   model->info.context);
+}
+
 static felsic_prompt *prompt_from_text(const felsic_model *model, const tokenizer_input *input,
                                        felsic_image *const *images, int image_count,
                                        felsic_error *error) {
     buffer encoded = {0};
     felsic_prompt *prompt = NULL;
     if (model_check_images(model, image_count, error) &&
+        check_length(model, input->length, error) &&
         tokenizer_encode(model->tokenizer, input, &encoded, error)) {
         const int32_t *ids = (const int32_t *)encoded.data;
         size_t count = encoded.length / sizeof *ids;
