@@ -27,6 +27,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 
 from reference.checkpoints import Checkpoint, write_checkpoint  # noqa: E402
+from reference.weights import list_tensors  # noqa: E402
 from serving import CHAT, COMPLETIONS, Server, user  # noqa: E402
 
 LEAST_SHARE = 0.9  # of felsic bench's rate
@@ -73,14 +74,20 @@ def compare_clients(options: argparse.Namespace) -> Figures:
 
 
 def soak_model(folder: Path) -> Path:
-    """A tiny model that reads images and tools."""
+    """A model that reads images and tools, small enough to be quick under ThreadSanitizer."""
 
-    def offer_tools(checkpoint: Checkpoint) -> None:
+    def edit(checkpoint: Checkpoint) -> None:
+        config = checkpoint.config
+        config["vision_feature_layer"] = -1
+        for part in (config["text_config"], config["vision_config"]):
+            part.update(hidden_size=32, intermediate_size=32)
+            part.update(num_hidden_layers=1, num_attention_heads=1)
+        checkpoint.tensors = {tensor.name: tensor.values() for tensor in list_tensors(config)}
         file = checkpoint.files["chat_template.json"]
         listing = "{% if tools %}{{ tools | tojson }} <tool_call></tool_call>{% endif %}\n"
         file["chat_template"] = listing + file["chat_template"]
 
-    write_checkpoint("vision", folder / "tiny", offer_tools)
+    write_checkpoint("vision", folder / "tiny", edit)
     return folder / "tiny"
 
 
@@ -203,7 +210,7 @@ def soak(build: Path, model: str | Path, requests: int, warm_up: int = 0) -> Fig
 def judge_soak(options: argparse.Namespace) -> Figures:
     with tempfile.TemporaryDirectory() as folder:
         model = options.model or soak_model(Path(folder))
-        figures = soak(options.build, model, options.requests, WARM_UP)
+        figures = soak(options.build, model, options.requests, 0 if options.any_memory else WARM_UP)
     resident = figures["resident_mib_by_quarter"]
     flat = options.any_memory or resident[-1] <= resident[0] * (1 + MOST_GROWTH)
     return figures | {"passed": flat and max(figures["statuses"]) < "500"}

@@ -158,6 +158,15 @@ def test_the_grid_and_the_rows_are_the_models(page, tmp_path):
     expect(page.locator("figure")).to_have_count(2)
 
 
+def test_a_pdf_shows_its_pages(page):
+    pdf = io.BytesIO()
+    Image.open(PAGE).save(pdf, "PDF", save_all=True, append_images=[Image.open(PAGE)])
+    give(page, "drop", "two.pdf", pdf.getvalue())
+    expect(page.locator("figcaption")).to_contain_text("the first of 2 pages")
+    ask(page, "What is the total?")
+    expect(page.locator("table")).to_be_visible()
+
+
 def test_an_answer_streams_until_it_is_stopped(page, server, shoot):
     page.get_by_label("Model").select_option("endless")
     ask(page, "Go on.")
