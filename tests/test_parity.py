@@ -117,6 +117,12 @@ def test_newer_tensor_names(build, folders, prompts, model, original):
     assert errors(logits, original, "portrait_logits").max() < F32_LOGITS
 
 
+def test_the_config_may_lack_the_single_tile(build, prompts, tmp_path):
+    folder = write_checkpoint("vision", tmp_path, lambda c: c.config["image_grid_pinpoints"].pop(0))
+    logits = Felsic(build, folder, "f32").logits(*prompts["portrait"])
+    assert errors(logits, "vision", "portrait_logits").max() < F32_LOGITS
+
+
 def test_the_unused_tower_tensors_may_be_absent(build, prompts, tmp_path):
     def drop_unused(checkpoint):
         for name in list(checkpoint.tensors):

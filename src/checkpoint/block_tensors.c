@@ -15,6 +15,7 @@ static bool walk_attention(const walk *w, const stack_description *stack, const 
     linear_layer qkv = block_layer(
         stack, names->qkv[0], names->qkv[1] ? queries : queries + 2 * keys, width, stack->qkv_bias);
     qkv.delicate = true;
+    qkv.norm = &block->attention_norm;
     qkv.parts[1] = (layer_part){names->qkv[1], keys};
     qkv.parts[2] = (layer_part){names->qkv[2], keys};
     linear_layer output = block_layer(stack, names->output, width, queries, stack->output_bias);
@@ -40,9 +41,11 @@ static linear_layer down_layer(const stack_description *stack, mlp_names names, 
 }
 
 static bool walk_mlp(const walk *w, const stack_description *stack, const char *prefix,
-                     mlp_names names, int hidden, linear_weights *up, linear_weights *down) {
-    return hidden == 0 || (walk_linear(w, prefix, up_layer(stack, names, hidden), up) &&
-                           walk_linear(w, prefix, down_layer(stack, names, hidden), down));
+                     mlp_names names, int hidden, block_weights *block) {
+    linear_layer up = up_layer(stack, names, hidden);
+    up.norm = &block->mlp_norm;
+    return hidden == 0 || (walk_linear(w, prefix, up, &block->up) &&
+                           walk_linear(w, prefix, down_layer(stack, names, hidden), &block->down));
 }
 
 static const expert_names *find_expert_names(const walk *w, const tensor_names *names,
@@ -100,8 +103,7 @@ bool walk_block(const walk *w, const stack_description *stack, const char *prefi
            walk_norm(w, stack, own.text, names->attention_result_norm, width,
                      &block->attention_result_norm) &&
            walk_norm(w, stack, own.text, names->mlp_norm, width, &block->mlp_norm) &&
-           walk_mlp(w, stack, own.text, sparse ? names->shared : names->mlp, hidden, &block->up,
-                    &block->down) &&
+           walk_mlp(w, stack, own.text, sparse ? names->shared : names->mlp, hidden, block) &&
            (!sparse || walk_experts(w, stack, own.text, &block->experts)) &&
            walk_norm(w, stack, own.text, names->mlp_result_norm, width, &block->mlp_result_norm);
 }

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-    LAYOUT_VERSION = 2, /* raise it with any change to what packing writes */
+    LAYOUT_VERSION = 3, /* raise it with any change to what packing writes */
     KEY_DIGITS = 16,
     SAMPLES = 64,
     ABANDONED_SECONDS = 3600,

@@ -75,8 +75,12 @@ bool checkpoint_load_weights(checkpoint *self, const char *folder, felsic_error 
         !tensor_list_walk(self, PRECISIONS[self->options.precision].weights, &plan, error) ||
         !obtain_packed(self, &plan, error))
         return false;
-    for (int i = 0; i < plan.count; i++)
-        plan.matrices[i].target->panels = self->packed.data + plan.matrices[i].offset;
+    for (const fused_matrix *each = plan.matrices; each < plan.matrices + plan.count; each++) {
+        each->target->panels = self->packed.data + each->offset;
+        if (each->norm)
+            each->target->input_factors =
+                (const float *)(each->target->panels - fused_factor_bytes(each));
+    }
     self->weight_bytes = plan.bytes;
     tensor_files_evict(&self->files);
     return true;

@@ -43,6 +43,7 @@ typedef struct {
     float *rows; /* one for each thread */
     const float
         *balance; /* NULL, or the factors of its outputs if gated, and otherwise of its inputs */
+    float *input_factors; /* NULL without a norm */
     atomic_int non_finite_part;
 } packing_job;
 
@@ -69,6 +70,8 @@ static void pack_panel(void *context, int task, int thread) {
         if (!stored_widen_row(job->kernels, source, row, values))
             atomic_store(&job->non_finite_part, part);
         if (job->balance) apply_balance(job, part, row, values);
+        for (int i = 0; job->input_factors && i < target->inputs; i++)
+            values[i] /= job->input_factors[i];
         job->kernels->matmul[target->format].pack(values, target->inputs, packed, column);
     }
 }
@@ -111,6 +114,10 @@ bool pack_matrices(const packing_plan *plan, const felsic_options *options, char
                            .balance = balance,
                            .non_finite_part = NO_PART};
         job.panels = packed + matrix->offset;
+        if (ok && matrix->norm) {
+            job.input_factors = (float *)(job.panels - fused_factor_bytes(matrix));
+            ok = balance_inputs(plan->kernels, matrix, pool, job.input_factors, error);
+        }
         ok = ok && pack_matrix(&job, pool, plan, options, error);
         if (!matrix->gated) {
             free(balance);

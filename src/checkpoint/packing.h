@@ -12,9 +12,15 @@ typedef struct {
     stored_matrix parts[MAX_FUSED];
     const char *names[MAX_FUSED];
     int part_count;
-    bool gated;    /* the parts are gate and up, and each panel holds half a panel of both */
-    size_t offset; /* of its panels among all the packed weights */
+    bool gated; /* the parts are gate and up, and each panel holds half a panel of both */
+    const norm_weights *norm; /* if its inputs are balanced, the RMSNorm that makes them */
+    size_t offset;            /* of its panels among all the packed weights */
 } fused_matrix;
+
+/* The inputs' factors lie just before the panels. */
+static inline size_t fused_factor_bytes(const fused_matrix *matrix) {
+    return matrix->norm ? padded_width(matrix->target->inputs) * sizeof(float) : 0;
+}
 
 int fused_panel_count(const fused_matrix *matrix);
 

@@ -56,6 +56,20 @@ static bool same_numbers(json_object *a, json_object *b) {
     return same;
 }
 
+/* IBM has published Granite Vision's list both with and without the single tile at its head. */
+static bool same_pinpoints(json_object *a, json_object *b, int tile_size) {
+    size_t counts[2] = {json_list_length(a), json_list_length(b)};
+    if (counts[0] < counts[1]) return same_pinpoints(b, a, tile_size);
+    if (counts[0] != counts[1] + 1) return same_numbers(a, b);
+    json_object *first = json_object_array_get_idx(a, 0);
+    bool same = json_list_length(first) == 2;
+    for (size_t side = 0; same && side < 2; side++)
+        same = json_object_get_double(json_object_array_get_idx(first, side)) == tile_size;
+    for (size_t i = 0; same && i < counts[1]; i++)
+        same = same_numbers(json_object_array_get_idx(a, i + 1), json_object_array_get_idx(b, i));
+    return same && counts[1] > 0;
+}
+
 static void read_pinpoints(const settings *processor, const settings *config,
                            tiling_config *tiling) {
     static const char key[] = "image_grid_pinpoints";
@@ -65,7 +79,7 @@ static void read_pinpoints(const settings *processor, const settings *config,
         setting_invalid(processor, key, "it must list 1 to %d sizes", MAX_PINPOINTS);
         return;
     }
-    if (!same_numbers(list, setting(config, key)))
+    if (!same_pinpoints(list, setting(config, key), tiling->tile_size))
         setting_invalid(processor, key, "config.json has a different list");
     tiling->pinpoint_count = (int)count;
     for (size_t i = 0; i < count; i++) {

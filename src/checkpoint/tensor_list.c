@@ -46,6 +46,7 @@ static bool walk_decoder(const walk *w) {
 
     linear_layer logits = plain_layer(head.text, model->vocab_size, stack->width, false);
     logits.delicate = true;
+    logits.norm = &weights->norm;
     bool ok =
         walk_table(w, named("%s.weight", embeddings.text),
                    (tensor_shape){2, {model->vocab_size, stack->width}}, &weights->embeddings) &&

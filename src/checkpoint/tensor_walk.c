@@ -152,6 +152,7 @@ static const float *fuse_biases(const walk *w, const fused_matrix *matrix,
 /* The plan's list doubles whenever its count reaches a power of two. */
 static bool add_to_plan(const walk *w, fused_matrix matrix) {
     packing_plan *plan = w->plan;
+    plan->bytes += fused_factor_bytes(&matrix);
     matrix.offset = plan->bytes;
     plan->bytes +=
         matrix.target->panel_count * panel_bytes(matrix.target->format, matrix.target->inputs);
@@ -176,6 +177,7 @@ bool walk_linear(const walk *w, const char *prefix, linear_layer layer, linear_w
     *target = (linear_weights){.format = choose_format(w, &layer, matrix.parts[0].width),
                                .inputs = matrix.parts[0].width,
                                .panel_count = fused_panel_count(&matrix)};
+    if (layer.norm && !layer.norm->centered && is_rotated(target->format)) matrix.norm = layer.norm;
     return (!w->plan || add_to_plan(w, matrix)) &&
            (!biases[0] || (target->bias = fuse_biases(w, &matrix, biases)));
 }

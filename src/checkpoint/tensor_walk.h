@@ -46,7 +46,8 @@ typedef struct {
     layer_part parts[MAX_FUSED];
     tensor_shape shape; /* the first size is each part's own */
     bool bias, gated, transposed;
-    bool delicate; /* its errors cost the most for their bytes */
+    const norm_weights *norm; /* NULL, or the one through which it always reads */
+    bool delicate;            /* its errors cost the most for their bytes */
     /* Unless `stacked` is 0, the one part is the whole name of a tensor that stacks that many such
      * layers, and this is number `index`. */
     int stacked, index;

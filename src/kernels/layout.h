@@ -56,6 +56,10 @@ static inline weight_layout weight_layout_of(weight_format format) {
     return layouts[format];
 }
 
+static inline bool is_rotated(weight_format format) {
+    return format == WEIGHTS_Q8 || format == WEIGHTS_Q6 || format == WEIGHTS_Q4;
+}
+
 static inline int padded_width(int width) {
     return divide_up(width, BLOCK) * BLOCK;
 }

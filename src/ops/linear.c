@@ -23,6 +23,8 @@ static void prepare_row(void *context, int row, int thread) {
     if (job->norm) {
         float *normed = device_scratch(job->device, thread)->row;
         kernels->normalize(job->norm, values, job->input.width, normed);
+        const float *factors = job->weights->input_factors;
+        for (int i = 0; factors && i < job->input.width; i++) normed[i] *= factors[i];
         values = normed;
     }
     input_slab *slabs = (input_slab *)job->device->workspace.data;

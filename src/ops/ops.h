@@ -85,7 +85,8 @@ typedef struct {
     weight_format format;
     int inputs, panel_count;
     const char *panels;
-    const float *bias; /* NULL, or PANEL values for each panel */
+    const float *bias;          /* NULL, or PANEL values for each panel */
+    const float *input_factors; /* NULL, or what multiplies each input after its norm */
 } linear_weights;
 
 /* output = how(norm(input) * weights). `norm` may be NULL. */
