@@ -83,7 +83,7 @@ lint: configure-checked .venv/installed
 define build_and_test
 	cmake --build $(1) --parallel $(JOBS)
 	ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=error
-	FELSIC_BUILD=$(1) .venv/bin/python -m pytest
+	FELSIC_BUILD=$(1) .venv/bin/python -m pytest --numprocesses $(JOBS) --dist loadfile
 endef
 
 test-release: configure-checked .venv/installed

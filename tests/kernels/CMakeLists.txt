@@ -11,4 +11,7 @@ if(TARGET felsic_kernels_avx512 AND NOT FELSIC_SANITIZE)
   target_link_libraries(kernel_check PRIVATE felsic_kernels_simde_avxvnni
                                              felsic_kernels_simde_avx512bf16)
   target_compile_definitions(kernel_check PRIVATE WITH_SIMDE)
+  # clang-tidy sees these sources through the real targets.
+  set_target_properties(felsic_kernels_simde_avxvnni felsic_kernels_simde_avx512bf16
+                        PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endif()
