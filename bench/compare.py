@@ -1,6 +1,6 @@
 """Times felsic and its peers on the same workloads, in turns, on full-size random weights.
 
-Nothing else should run meanwhile. The models and their conversions take about 60 GB, and are kept.
+Nothing else should run meanwhile. The models and their conversions take about 50 GB, and are kept.
 """
 
 import argparse
@@ -97,11 +97,11 @@ def list_engines(build: Path, openvino_python: Path) -> list[Engine]:
     return [
         Engine(report.OURS, "q8", 8, ours),
         Engine("llama.cpp", "Q8_0", 8, llama, converts=True),
-        Engine("OpenVINO", "int8", 8, openvino, converts=True),
+        Engine("OpenVINO", "int8", 8, openvino, converts=True, workloads=("prompt", "streams")),
         Engine(report.OURS, "q4", 4, ours),
         Engine("llama.cpp", "Q4_0", 4, llama, converts=True),
         Engine("llama.cpp", "Q4_K_M", 4, llama, converts=True, workloads=("prompt",)),
-        Engine("OpenVINO", "int4", 4, openvino, converts=True),
+        Engine("OpenVINO", "int4", 4, openvino, converts=True, workloads=("prompt", "streams")),
         Engine("transformers", dtype, bits, transformers, workloads=("prompt", "page")),
     ]
 
