@@ -33,7 +33,7 @@ class Workload:
 WORKLOADS = {
     "prompt": Workload("micro", 512, 16),
     "streams": Workload("micro", 4, 64, batch=16),
-    "page": Workload("page", 5950, 16, has_page=True),
+    "page": Workload("page", 5961, 16, has_page=True),
 }
 
 
