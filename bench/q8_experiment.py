@@ -79,7 +79,7 @@ TEXT_VARIANTS = {
 
 # In its middle layers the tower turns a few patches into high-norm tokens, and slight noise up to
 # that point changes which. These are the shares of its layers, from the first, to keep in int16.
-INT16_SHARES = {"none": 0, "half": 1 / 2, "two thirds": 2 / 3}
+INT16_SHARES = {"none": 0, "half": 1 / 2, "two thirds": 2 / 3, "all": 1}
 
 
 @contextmanager

@@ -220,7 +220,6 @@ static const family FAMILIES[] = {
         .defaults = OBJECT(TOWER JSON(, "hidden_size": 1152, "num_attention_heads": 16)),
         .fixed = OBJECT(PLAIN_HEADS_WITH_BIASES),
         .names = &IDEFICS3_TOWER_NAMES,
-        .coarse_share = 0.34,
     },
     {
         .model_type = "clip_vision_model",

@@ -22,9 +22,6 @@ struct family {
     bool scaled_embeddings;   /* by the root of the width */
     bool alternating_windows; /* in even layers below max_window_layers, not in all from it on */
     bool rereads;             /* see model_description */
-    /* Towers: the share of the last layers that is known to bear 8 bits. Towards its middle SigLIP
-     * makes a few patches into very large vectors, and noise before that changes which ones. */
-    double coarse_share;
 
     /* Vision-language models */
     const char *processor_defaults; /* JSON */

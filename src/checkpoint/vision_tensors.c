@@ -2,18 +2,15 @@
 
 #include "checkpoint/block_tensors.h"
 
+/* SigLIP makes a few patches into very large vectors, and 8-bit noise changes which ones. */
 static bool walk_layers(const walk *w, const char *prefix) {
     const vision_description *vision = &w->model->description.vision;
     const stack_description *tower = &vision->tower;
-    int used = tower->layer_count, sensitive = used - (int)(used * tower->family->coarse_share);
     walk fine = walk_finer(w), unused = walk_unused(w);
     block_weights *blocks = w->model->vision.blocks =
         walk_reserve(w, vision->saved_layers, sizeof *blocks);
     for (int i = 0; blocks && i < vision->saved_layers; i++)
-        if (!walk_block(i < sensitive ? &fine
-                        : i < used    ? w
-                                      : &unused,
-                        tower, prefix, i, &blocks[i]))
+        if (!walk_block(i < tower->layer_count ? &fine : &unused, tower, prefix, i, &blocks[i]))
             return false;
     return blocks != NULL;
 }
