@@ -70,7 +70,5 @@ bool tensor_list_walk(checkpoint *model, weight_format format, packing_plan *pla
     if (!walk_decoder(&w)) return false;
     model->decoder_bytes = plan->bytes - model->census.idle_bytes;
     w.parameters = &model->census.vision_parameters;
-    /* The tower is never limited by memory, so fewer bits would gain it nothing. */
-    if (format == WEIGHTS_Q4) w.format = WEIGHTS_Q8;
     return !model->description.has_vision || walk_vision(&w);
 }
