@@ -254,7 +254,7 @@ def test_lines_of_requests(felsic, model, batch):
         {"id": "é", "image": "a.png", "prompt": "Why?"},
         {"id": 7, "input": "a.png", "messages": turns, "task": None},
         {"input": "b.pdf", "pages": "2-"},
-        {"prompt": "<image> Why?", "max_tokens": 3, "temperature": 5, "seed": 2},
+        {"prompt": "<image> Why?", "max_tokens": 3.0, "temperature": 5, "seed": 2},
     ]
     text = "\r\n\r\n".join(json.dumps(line) for line in lines)
     write("in/r.jsonl", "\ufeff" + text)
@@ -286,6 +286,7 @@ def test_a_wrong_line_fails_alone(felsic, text_model):
         b'{"prompt": "a", "max_tokens": -1}': '"max_tokens" must be',
         b'{"prompt": "a", "temperature": NaN}': '"temperature" must be',
         b'{"id": NaN}': '"id" must be',
+        b'{"messages": %s}' % (b"[" * 63 + b"]" * 63): "nested too deeply",
         b"{}": "needs an input, a prompt or messages",
         b'{"messages": []}': "needs an input, a prompt or messages",
         b'{"task": "sing"}': "describe, markdown, table or chart",
@@ -320,6 +321,13 @@ def test_a_schema_gives_data(batch):
         read("out/a.png.csv").decode()
         == f"page,paid,kind,total\n1,{json.dumps(paid)},'=bill,-4.5\n"
     )
+
+
+def test_deeply_nested_data_is_kept_and_resumed(batch):
+    deep = json.loads("[" * 50 + "]" * 50)
+    write("r.jsonl", json.dumps({"prompt": "?", "schema": {"const": deep}}))
+    assert [batch("r.jsonl", "--export", "out")["resumed"] for _ in range(2)] == [0, 1]
+    assert records()[0]["data"] == deep
 
 
 def test_exports_mirror_the_inputs_and_mark_what_is_missing(batch):

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from command_line import Program
+from pdf_files import Page, pdf
 from PIL import Image
 from reference.checkpoints import write_checkpoint
 from scripted import saying
@@ -58,6 +59,7 @@ def test_nor_where_semicolons_part_the_cells(convert):
     written = convert(as_csv([["x", "a;=1;-5;b", "c\n@d"]]), "csv")
     assert rows_of(written, delimiter=";")[0][1:3] == ["'=1", "-5"]
     assert rows_of(written) == [["x", "a;'=1;-5;b", "c\n'@d"]]
+    assert rows_of(convert(as_csv([['a;"=1']]), "csv")) == [["a;'\"=1"]]
 
 
 TABLE = [["", "Q1", ""], ["a, b", "-5", "x<y & z"], ["", "c|d", ""]]
@@ -196,6 +198,14 @@ def test_a_chart_becomes_a_csv_file(record_of, tmp_path):
     assert (record["raw"], record["finish_reason"]) == (answer, "stop")
     expected = "name,change\n'=A1,-2.5\n"
     assert record["text"] == (tmp_path / "out/a.png.csv").read_text() == expected
+
+
+def test_a_failed_page_is_marked_among_the_tables(build, tmp_path):
+    model = write_checkpoint("vision", tmp_path / "model", answering("?", ["a,-1\n"]))
+    (tmp_path / "a.pdf").write_bytes(pdf(Page(height=99), Page("/Absent Do"), Page(height=99)))
+    words = "a.pdf", "--prompt", "?", "--export", ".", "--format", "csv", "-o", "-"
+    assert Program(build).call("batch", model, *words, cwd=tmp_path).returncode == 1
+    assert (tmp_path / "a.pdf.csv").read_text() == "a,-1\n\n[page 2 failed]\n\na,-1\n"
 
 
 def test_a_doctags_model_is_asked_in_its_own_words(record_of, tmp_path):

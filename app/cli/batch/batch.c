@@ -63,7 +63,7 @@ static bool resume(batch_run *self, felsic_error *error) {
         if (!journal_has(&self->records, index)) continue;
         const char *line = journal_read(&self->records, index, error);
         if (!line) return false;
-        json_object *record = json_tokener_parse(line);
+        json_object *record = parse_line(line);
         tally_add(&self->count, record, true);
         json_object_put(record);
     }
@@ -81,7 +81,7 @@ static bool start_page(batch_run *self, int index, felsic_error *error) {
 }
 
 static bool keep_record(batch_run *self, const char *line, felsic_error *error) {
-    json_object *record = json_tokener_parse(line);
+    json_object *record = parse_line(line);
     const char *input = json_object_get_string(json_object_object_get(record, "input"));
     int page = json_object_get_int(json_object_object_get(record, "page")), end;
     int index = input ? felsic_inputs_find(self->inputs, input, page) : -1;

@@ -26,7 +26,7 @@ static bool write_whole(const char *path, const char *content, felsic_error *err
 }
 
 static bool has_answer(const char *record) {
-    json_object *parsed = json_tokener_parse(record);
+    json_object *parsed = parse_line(record);
     bool failed = json_object_object_get_ex(parsed, "error", NULL);
     json_object_put(parsed);
     return !failed;
@@ -34,7 +34,7 @@ static bool has_answer(const char *record) {
 
 static bool write_export(const arguments *args, journal *records, const char *name, int first,
                          int count, felsic_error *error) {
-    char **lines = must(calloc((size_t)count, sizeof *lines));
+    char **lines = must(calloc((size_t)count + 1, sizeof *lines));
     bool ok = true, answered = false;
     for (int i = 0; ok && i < count; i++) {
         const char *record = journal_read(records, first + i, error);
@@ -60,7 +60,7 @@ bool export_input(const arguments *args, const felsic_inputs *inputs, journal *r
     if (!args->job.export_folder) return true;
     char *text = felsic_inputs_item(inputs, index, error);
     if (!text) return false;
-    json_object *item = json_tokener_parse(text);
+    json_object *item = parse_line(text);
     free(text);
     int first = json_object_get_int(json_object_object_get(item, "first"));
     int count = json_object_get_int(json_object_object_get(item, "count"));

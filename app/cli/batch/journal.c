@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <json-c/json.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -10,6 +9,14 @@
 #include <unistd.h>
 
 #include "console.h"
+
+json_object *parse_line(const char *line) {
+    enum { DEEPER_THAN_ANY = 128 };
+    json_tokener *tokener = must(json_tokener_new_ex(DEEPER_THAN_ANY));
+    json_object *value = json_tokener_parse_ex(tokener, line, -1);
+    json_tokener_free(tokener);
+    return value;
+}
 
 static bool file_failed(const journal *self, felsic_error *error) {
     return fail(error, "%s: %s", self->name, strerror(errno));
@@ -103,7 +110,7 @@ static bool rewrite(journal *self, felsic_error *error) {
 /* Any other text is somebody's file, and is not to be dropped. */
 static bool is_torn_record(const char *line, bool follows_records) {
     static const char START[] = "{\"input\":";
-    json_object *whole = json_tokener_parse(line);
+    json_object *whole = parse_line(line);
     json_object_put(whole);
     size_t length = strlen(line);
     return !whole && (follows_records ||

@@ -3,6 +3,7 @@
 #ifndef FELSIC_CLI_BATCH_JOURNAL_H
 #define FELSIC_CLI_BATCH_JOURNAL_H
 
+#include <json-c/json.h>
 #include <stdio.h>
 #include <sys/types.h>
 
@@ -20,6 +21,9 @@ typedef struct {
     char *line;
     size_t line_room;
 } journal;
+
+/* A record or an item; NULL if it is not JSON. */
+json_object *parse_line(const char *line);
 
 /* Keeps other runs out. "-", a pipe or a device only streams. Close it even on failure. */
 bool journal_open(journal *self, const char *name, felsic_error *error);

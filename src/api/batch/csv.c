@@ -51,6 +51,7 @@ static void write_cell(passage cell, buffer *csv) {
     for (const char *c = cell.start; c < cell.end; c++) {
         if (c == cell.start || c[-1] == ';' || c[-1] == '\n') {
             passage part = {c, c + strcspn(c, c == cell.start ? CELL_END : ";\n" CELL_END)};
+            if (c != cell.start) part.start += strspn(c, "\"");
             if (could_be_formula(part)) buffer_append(csv, "'", 1);
         }
         buffer_append(csv, *c == '"' ? "\"\"" : c, *c == '"' ? 2 : 1);

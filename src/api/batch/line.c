@@ -38,6 +38,17 @@ bool json_same_string(const json_object *a, const json_object *b, const char *ke
     return first && second && strcmp(first, second) == 0;
 }
 
+bool line_can_hold(const char *json) {
+    buffer list = {0};
+    felsic_error ignored;
+    json_object *parsed = json && buffer_printf(&list, "[%s]", json)
+                              ? json_parse(list.data, list.length, json_type_array, &ignored)
+                              : NULL;
+    json_object_put(parsed);
+    buffer_free(&list);
+    return parsed != NULL;
+}
+
 void line_add_json(buffer *line, const char *key, const char *json) {
     buffer_printf(line, "%c\"%s\":", line->length ? ',' : '{', key);
     if (json)

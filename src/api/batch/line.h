@@ -16,6 +16,9 @@ void line_add_text(buffer *line, const char *key, const char *text, size_t lengt
 void line_add_string(buffer *line, const char *key, const char *text);
 void line_add_integer(buffer *line, const char *key, int value);
 
+/* False for JSON that is nested too deeply to be read back from within a line. */
+bool line_can_hold(const char *json);
+
 /* Appends `text`, spelt as a line spells a name. */
 void append_utf8(buffer *to, const char *text);
 const char *json_compact(json_object *value);

@@ -33,7 +33,8 @@ static void add_answer(const batch_page *page, const felsic_state *state, size_t
         line_add_text(record, "raw", state->text, length);
     bool whole = !loop_end && state->finish == FELSIC_STOPPED;
     /* As it was written, since parsing would clamp a long number. */
-    if (whole && page->form == FORM_JSON) line_add_json(record, "data", raw.data);
+    if (whole && page->form == FORM_JSON && line_can_hold(raw.data))
+        line_add_json(record, "data", raw.data);
     if (state->thinking_length)
         line_add_text(record, "thinking", state->thinking, state->thinking_length);
     line_add_string(record, "finish_reason", loop_end ? "loop" : whole ? "stop" : "length");

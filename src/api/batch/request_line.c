@@ -1,7 +1,9 @@
 #include "api/batch/request_line.h"
 
+#include <math.h>
 #include <string.h>
 
+#include "api/batch/line.h"
 #include "base/numbers.h"
 #include "text/characters.h"
 
@@ -31,10 +33,24 @@ static const struct {
     {"seed", WHOLE, (double)UINT64_MAX, "a whole number, 0 or more"},
 };
 
+/* A data frame writes 3.0 for 3 in a column that has gaps. */
+static json_object *with_whole_numbers(json_object *request) {
+    if (!request) return NULL;
+    json_object_object_foreach(request, key, value) {
+        double number =
+            json_object_is_type(value, json_type_double) ? json_object_get_double(value) : NAN;
+        json_object *whole = number == trunc(number) && fabs(number) < 0x1p53
+                                 ? json_object_new_int64((int64_t)number)
+                                 : NULL;
+        if (whole) json_object_object_add(request, key, whole);
+    }
+    return request;
+}
+
 json_object *request_line_parse(passage line, felsic_error *error) {
     size_t length = passage_length(line);
     if (characters_valid_length(line.start, length) == length)
-        return json_parse(line.start, length, json_type_object, error);
+        return with_whole_numbers(json_parse(line.start, length, json_type_object, error));
     error_set(error, FELSIC_BAD_INPUT, "the line is not valid UTF-8");
     return NULL;
 }
@@ -56,6 +72,8 @@ bool request_line_check(json_object *request, felsic_error *error) {
     json_object_object_foreach(request, key, value) {
         if (!check_member(key, value, error)) return false;
     }
+    if (!line_can_hold(json_compact(request)))
+        return failure(error, FELSIC_TOO_LARGE, "the request is nested too deeply");
     return !json_member(request, "input") || !json_member(request, "image") ||
            failure(error, FELSIC_BAD_INPUT, "give \"input\" or \"image\", and not both");
 }

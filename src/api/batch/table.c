@@ -221,6 +221,7 @@ static bool has_tag(passage text, const char *names) {
 }
 
 void table_read(table *self, passage text) {
+    end_table(self);
     size_t before = self->length;
     if (has_tag(text, OTSL_CELLS))
         table_read_otsl(self, text);
