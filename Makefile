@@ -53,10 +53,9 @@ deb: all
 	cpack --config build/CPackConfig.cmake -B build/packages -D CPACK_OUTPUT_FILE_PREFIX="$(CURDIR)/dist"
 
 wheel: build-packages .venv-wheel/installed
-	@sh .ci/install-packages patchelf
 	rm -f build/wheel/*.whl dist/*.whl
 	.venv-wheel/bin/python -m pip wheel --no-deps --wheel-dir build/wheel .
-	.venv-wheel/bin/auditwheel repair --wheel-dir dist build/wheel/*.whl
+	PATH="$(CURDIR)/.venv-wheel/bin:$$PATH" auditwheel repair --wheel-dir dist build/wheel/*.whl
 
 # A model without a vision tower gets a question without an image.
 run: all

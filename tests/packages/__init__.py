@@ -1,7 +1,7 @@
 """The main job, as each way of installing felsic is asked to do it."""
 
 from conftest import ROOT
-from pdf_files import pdf, text_page
+from pdf_files import Page, pdf
 from reference.checkpoints import write_checkpoint
 
 EXAMPLE = ROOT / "examples/answer.c"
@@ -15,5 +15,6 @@ def write_job(folder):
         folder / "model",
         lambda checkpoint: checkpoint.config["text_config"].update(max_position_embeddings=420),
     )
-    (folder / "page.pdf").write_bytes(pdf(text_page("Total: 20", width=300, height=100)))
+    # No text, since systems differ in their fonts.
+    (folder / "page.pdf").write_bytes(pdf(Page("20 20 100 40 re f", width=300, height=100)))
     return model, folder / "page.pdf"

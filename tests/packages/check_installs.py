@@ -45,7 +45,8 @@ def bare_system(tmp_path, job):
         hook = "--hook-dir=/usr/share/mmdebstrap/hooks/file-mirror-automount"
         output("mmdebstrap", "--quiet", "--variant=essential", hook, *included, release, root)
         shutil.copytree(tmp_path / "job", root / "job")
-        return lambda *words: output("chroot", root, "env", "-i", "PATH=/usr/bin", *words)
+        inside = "unshare", "--fork", "--pid", "--mount-proc", f"--root={root}"
+        return lambda *words: output(*inside, "env", "-i", "PATH=/usr/bin", *words)
 
     yield make
     shutil.rmtree(root, ignore_errors=True)
