@@ -86,6 +86,8 @@ void editor_close(line_editor *self) {
 char *editor_read(line_editor *self) {
     int count;
     catch_interrupts(0);
+    /* libedit would leave line mode only after its prompt, and a quick paste would be altered. */
+    el_set(self->line, EL_PREP_TERM, 1);
     fputs(MARK_PASTES, stderr);
     const char *typed = el_gets(self->line, &count);
     fputs(STOP_MARKING, stderr);
