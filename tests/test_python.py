@@ -52,6 +52,12 @@ def test_under_the_sanitizers(sanitized):
     subprocess.run(words, env=os.environ | settings, check=True)
 
 
+@pytest.fixture
+def plain_poppler(felsic, monkeypatch):
+    """ASan does not start within the memory that poppler is allowed."""
+    monkeypatch.delenv("LD_PRELOAD", raising=False)
+
+
 @pytest.fixture(scope="module")
 def felsic(build, sanitized, tmp_path_factory):
     """The package, laid out as in the wheel. Programs that the tests start find it too."""
@@ -189,6 +195,7 @@ def test_pillows_modes(vision, mode):
     assert ask(images=other.convert(mode)) == ask(images=grey)
 
 
+@pytest.mark.usefixtures("plain_poppler")
 def test_a_pdfs_pages(vision, command, tmp_path):
     path = tmp_path / "three.pdf"
     path.write_bytes(pdf(*(text_page(word, width=300, height=100) for word in "ABC")))
@@ -264,6 +271,7 @@ def test_chat_many_reads_lazily_and_fails_in_place(felsic, model):
 
 
 @pytest.mark.parametrize("task", ["describe", None])
+@pytest.mark.usefixtures("plain_poppler")
 def test_a_batch_gives_the_commands_records(vision, command, task, tmp_path):
     scans, schema = tmp_path / "scans", tmp_path / "schema.json"
     scans.mkdir()

@@ -19,6 +19,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   felsic_kernel_target(avx512 avx512 ${avx512})
   felsic_kernel_target(avx512bf16 avx512 ${avx512} -mavx512bf16 -DTARGET_HAS_BF16)
   list(APPEND targets avx2 avxvnni avx512 avx512bf16)
+  if(FELSIC_SANITIZE)
+    # The other two have the same accesses, and each takes a minute to compile with the checks.
+    target_compile_options(felsic_kernels_avxvnni PRIVATE -fno-sanitize=all)
+    target_compile_options(felsic_kernels_avx512 PRIVATE -fno-sanitize=all)
+  endif()
 elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   felsic_kernel_target(neon neon -march=armv8.2-a+dotprod)
   # Scheduling before it has given out registers, gcc spills this tile's sums.
