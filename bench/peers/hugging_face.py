@@ -25,9 +25,9 @@ def token_inputs(batch: int, count: int) -> dict[str, Any]:
     return {"input_ids": torch.from_numpy(program.random_tokens(batch, count))}
 
 
-@torch.inference_mode()
 def time(job: program.Job) -> program.Timing:
     torch.set_num_threads(program.THREADS)
+    torch.set_grad_enabled(False)
     kind: Any = (
         transformers.AutoModelForImageTextToText if job.image else transformers.AutoModelForCausalLM
     )
