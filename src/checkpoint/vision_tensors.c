@@ -2,15 +2,14 @@
 
 #include "checkpoint/block_tensors.h"
 
-/* SigLIP makes a few patches into very large vectors, and 8-bit noise changes which ones. */
 static bool walk_layers(const walk *w, const char *prefix) {
     const vision_description *vision = &w->model->description.vision;
     const stack_description *tower = &vision->tower;
-    walk fine = walk_finer(w), unused = walk_unused(w);
+    walk unused = walk_unused(w);
     block_weights *blocks = w->model->vision.blocks =
         walk_reserve(w, vision->saved_layers, sizeof *blocks);
     for (int i = 0; blocks && i < vision->saved_layers; i++)
-        if (!walk_block(i < tower->layer_count ? &fine : &unused, tower, prefix, i, &blocks[i]))
+        if (!walk_block(i < tower->layer_count ? w : &unused, tower, prefix, i, &blocks[i]))
             return false;
     return blocks != NULL;
 }
@@ -29,7 +28,7 @@ static bool walk_tower(const walk *w) {
     vision_weights *weights = &w->model->vision;
     const char *prefix = walk_prefix(w, names->prefixes, names->embeddings);
 
-    walk fine = walk_finer(w), unused = walk_unused(w);
+    walk unused = walk_unused(w);
     int size = vision->patch_size, width = tower->width;
     linear_layer convolution = {.parts = {{names->embeddings, width}},
                                 .shape = {4, {0, 3, size, size}},
@@ -37,7 +36,7 @@ static bool walk_tower(const walk *w) {
     if (vision->tiling.scheme == TILING_WHOLE)
         convolution.shape = (tensor_shape){5, {0, 3, vision->frames, size, size}};
     if (vision->pooling_head) count_pooling_head(w, tower);
-    return walk_linear(&fine, prefix, convolution, &weights->patches) &&
+    return walk_linear(w, prefix, convolution, &weights->patches) &&
            walk_table(w, named("%s%s.weight", prefix, names->positions),
                       (tensor_shape){2, {vision->class_token + vision->side * vision->side, width}},
                       &weights->positions) &&
@@ -79,7 +78,8 @@ static bool walk_connector(const walk *w) {
                       (tensor_shape){1, {w->model->description.decoder.width}}, &weights->newline);
 }
 
+/* SigLIP makes a few patches into very large vectors, and 8-bit noise changes which ones. */
 bool walk_vision(const walk *w) {
     walk fine = walk_finer(w);
-    return walk_tower(w) && walk_connector(&fine);
+    return walk_tower(&fine) && walk_connector(&fine);
 }
