@@ -91,7 +91,7 @@ def list_engines(build: Path, openvino_python: Path) -> list[Engine]:
     llama = sys.executable, "-m", "peers.llama"
     openvino = openvino_python, "-m", "peers.open_vino"
     transformers = sys.executable, "-m", "peers.hugging_face"
-    # Without bf16 instructions, transformers reads a prompt several times faster in f32.
+    # Without bf16 instructions, torch has no native bf16 matmul.
     has_bf16 = "bf16" in Path("/proc/cpuinfo").read_text()
     dtype, bits = ("bfloat16", 16) if has_bf16 else ("float32", 32)
     return [

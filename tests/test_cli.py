@@ -387,6 +387,12 @@ def test_bench_times_an_image(felsic, models, images):
     assert result["second_question_s"] > 0
 
 
+def test_bench_reads_a_piped_image_once(build, models, images):
+    words = build / "felsic", "bench", models("vision"), "-i", "-", "--decode-tokens=0", "--json"
+    output = subprocess.check_output(words, input=images["small"].read_bytes())
+    assert json.loads(output)["second_question_s"] > 0
+
+
 def test_bench_refuses_what_the_context_would_cut(felsic, model):
     message = felsic.error("bench", model, "--context=520")
     assert "512 prompt tokens and 64 to decode do not fit in the context of 520" in message

@@ -169,19 +169,14 @@ static int64_t peak_resident_bytes(void) {
 }
 
 /* Asks about the same images again, in a new conversation. */
-static bool time_second_question(const trial *first, const arguments *args, double *seconds,
-                                 felsic_error *error) {
-    conversation talk = {0};
+static bool time_second_question(const trial *first, double *seconds, felsic_error *error) {
+    conversation talk = {.images = first->talk->images}; /* borrowed: a pipe cannot be read twice */
     trial second = {.model = first->model, .talk = &talk, .batch = 1, .reuses = true};
     double began = seconds_now();
-    bool succeeded = open_documents(&talk.images, args, error) &&
-                     render_documents(&talk.images, first->model->model, error);
-    if (succeeded)
-        conversation_add(&talk, first->model->model, "user", SECOND_QUESTION,
-                         strlen(SECOND_QUESTION));
-    succeeded = succeeded && run_trial(&second, error);
+    conversation_add(&talk, first->model->model, "user", SECOND_QUESTION, strlen(SECOND_QUESTION));
+    bool succeeded = run_trial(&second, error);
     *seconds = seconds_now() - began;
-    conversation_free(&talk);
+    json_object_put(talk.messages);
     return succeeded;
 }
 
@@ -237,7 +232,7 @@ bool bench_command(const arguments *args, felsic_error *error) {
     }
     double again = 0;
     succeeded = succeeded && warm_up(&model, error) && run_trial(&timed, error) &&
-                (!timed.reuses || time_second_question(&timed, args, &again, error));
+                (!timed.reuses || time_second_question(&timed, &again, error));
     if (succeeded) print_figures(&timed, again, args);
     runner_close(&model);
     conversation_free(&talk);
