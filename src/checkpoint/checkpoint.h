@@ -5,17 +5,7 @@
 #include "base/arena.h"
 #include "checkpoint/description.h"
 #include "checkpoint/safetensors.h"
-
-typedef struct {
-    norm_weights attention_norm, mlp_norm; /* [width] */
-    linear_weights qkv;                    /* [(heads + 2 kv_heads) * head_size, width] */
-    linear_weights output;                 /* [width, heads * head_size] */
-    linear_weights up;                     /* [mlp_width, width], with the gate if there is one */
-    linear_weights down;                   /* [width, mlp_width] */
-    experts_weights experts; /* in a sparse layer, where `up` and `down` are the shared MLP */
-    norm_weights query_norm, key_norm;                   /* [head_size], with head_norms */
-    norm_weights attention_result_norm, mlp_result_norm; /* [width], with result_norms */
-} block_weights;
+#include "checkpoint/vision_weights.h"
 
 typedef struct {
     stored_matrix embeddings; /* [vocab, width], read from the checkpoint's own file */
@@ -24,22 +14,6 @@ typedef struct {
     norm_weights norm;   /* divided by logits_cap, if there is one */
     linear_weights head; /* [vocab, width] */
 } decoder_weights;
-
-typedef struct {
-    norm_weights norm;     /* [feature_width], in a stream's */
-    linear_weights hidden; /* [projector_width, feature_width] */
-    linear_weights output; /* [decoder width, the width before] */
-} projector_weights;
-
-typedef struct {
-    linear_weights patches;    /* [tower width, 3 * frames * patch_size^2] */
-    stored_matrix positions;   /* [class_token + side^2, tower width] */
-    stored_matrix class_token; /* [1, tower width] */
-    block_weights *blocks;
-    norm_weights first_norm, norm; /* with first_norm, and with final_norm */
-    projector_weights projectors[1 + MAX_STREAMS];
-    stored_matrix newline; /* [1, decoder width], with TILING_ANYRES */
-} vision_weights;
 
 /* Parameters as transformers counts them: tied ones once, and those that nothing uses too. */
 typedef struct {

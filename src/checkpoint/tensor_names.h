@@ -43,9 +43,9 @@ typedef struct {
     projector_names stream;
 } tensor_names;
 
+#define SEPARATE_QKV .qkv = {"self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"}
+
 extern const tensor_names LLAMA_NAMES, MIXTRAL_NAMES, QWEN2_MOE_NAMES, QWEN3_NAMES, GEMMA2_NAMES,
     PHI3_NAMES, GPT2_NAMES, GRANITE_MOE_NAMES, GRANITE_HYBRID_NAMES;
-extern const tensor_names SIGLIP_NAMES, CLIP_NAMES, QWEN3_TOWER_NAMES, IDEFICS3_TOWER_NAMES;
-extern const tensor_names LLAVA_NAMES, QWEN3_VL_NAMES, IDEFICS3_NAMES;
 
 #endif

@@ -47,10 +47,12 @@ static void read_streams(const settings *config, vision_description *vision) {
         return;
     }
     vision->stream_count = (int)one_or_list_length(list);
-    for (int i = 0, least = 0; i < vision->stream_count; i++)
+    for (int i = 0, least = 0; i < vision->stream_count; i++) {
         least = vision->stream_layers[i] =
             1 + setting_element(config, key, one_or_list_item(list, i), least,
                                 vision->saved_layers - 1);
+        vision->stream_depths[i] = i + 1;
+    }
 }
 
 /* A tower that takes an image of any size at once. */

@@ -70,6 +70,12 @@ static void add_stream(const decoder *self, int stream, const int32_t *numbers, 
     ops_move_rows(self->stack.device, self->streams, moves, x);
 }
 
+static void add_streams(const decoder *self, int depth, const int32_t *numbers, tensor x) {
+    const vision_description *vision = &self->model->description.vision;
+    for (int i = 0; i < vision->stream_count; i++)
+        if (vision->stream_depths[i] == depth) add_stream(self, i, numbers, x);
+}
+
 static void add_positions(const decoder *self, ragged_batch batch) {
     int count = 0;
     for (const span *rows = batch.spans; rows < batch.spans + batch.span_count; rows++)
@@ -113,6 +119,7 @@ void decoder_forward(const decoder *self, ragged_batch batch, float *logits) {
     tensor x = tensor_rows(stack->residual, 0, batch.rows);
 
     if (self->model->description.learned_positions) add_positions(self, batch);
+    add_streams(self, 0, NULL, x);
     ops_rope_angles(stack->device, &shape->rope, batch, stack->angles);
     for (int layer = 0; layer < stack->description->layer_count; layer++) {
         const block_weights *weights = &self->model->decoder.blocks[layer];
@@ -121,8 +128,7 @@ void decoder_forward(const decoder *self, ragged_batch batch, float *logits) {
         block_attend(stack, weights, layer, batch, last);
         if (last) x = gather_outputs(self, batch);
         block_update(stack, weights, layer, x);
-        if (layer < self->model->description.vision.stream_count)
-            add_stream(self, layer, last ? self->row_numbers : NULL, x);
+        add_streams(self, layer + 1, last ? self->row_numbers : NULL, x);
     }
     project_logits(self, x, logits);
 }
