@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "checkpoint/qformer_config.h"
 #include "checkpoint/rope_config.h"
 #include "checkpoint/stack_config.h"
 
@@ -87,6 +88,13 @@ static void read_strategy(const settings *config, vision_description *vision) {
         setting_unsupported(config, key, "a class token has no place in a grid of tiles");
 }
 
+int read_hidden_state(const settings *config, const char *key, json_object *value,
+                      const vision_description *vision) {
+    int states = vision->saved_layers + 1;
+    int state = setting_element(config, key, value, -states, states - 1);
+    return state < 0 ? state + states : state;
+}
+
 static void read_features(const settings *config, vision_description *vision) {
     static const char key[] = "vision_feature_layer";
     json_object *list = setting(config, key);
@@ -95,10 +103,10 @@ static void read_features(const settings *config, vision_description *vision) {
         setting_unsupported(config, key, "it must name 1 to %d layers", MAX_FEATURE_LAYERS);
         return;
     }
-    int states = vision->saved_layers + 1, deepest = 0;
+    int deepest = 0;
     for (size_t i = 0; i < count; i++) {
-        int state = setting_element(config, key, one_or_list_item(list, i), -states, states - 1);
-        vision->feature_layers[i] = state < 0 ? state + states : state;
+        vision->feature_layers[i] =
+            read_hidden_state(config, key, one_or_list_item(list, i), vision);
         deepest = max_int(deepest, vision->feature_layers[i]);
     }
     vision->feature_layer_count = (int)count;
@@ -123,7 +131,10 @@ void read_vision(const settings *config, const family *row, const settings *towe
     else
         read_tiles(config, tower_config, vision);
     read_strategy(config, vision);
-    read_features(config, vision);
+    if (setting_declared(config, "qformer_config"))
+        read_qformers(config, model);
+    else
+        read_features(config, vision);
     vision->image_token = setting_int(config, "image_token_id", 0, model->vocab_size - 1);
     vision->projector_bias = setting_bool(config, "multimodal_projector_bias");
     if (!row->names->projector.hidden) return;

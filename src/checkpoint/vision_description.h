@@ -5,7 +5,27 @@
 #include "checkpoint/stack_description.h"
 #include "image/tiling.h"
 
-enum { MAX_FEATURE_LAYERS = 16, MAX_STREAMS = 16 };
+enum { MAX_FEATURE_LAYERS = 16, MAX_STREAMS = 16, CORNERS = 4 };
+
+/* Projectors in which a square of queries reads a window of patches, through post-norm layers. The
+ * first `averaging_count` start their queries from the patches' means, and CORNERS more from one
+ * corner of each block of four. */
+typedef struct {
+    int layer_count; /* 0 if the connector is of another kind */
+    int cross_period;
+    int query_side, window_side;
+    int heads, mlp_width;
+    activation activation;
+    float norm_epsilon;
+    bool text_mlp; /* saved, and never used */
+    int averaging_count;
+    int stream_projectors[MAX_STREAMS];
+} qformer_description;
+
+/* Whether the queries attend to the patches in that layer, and not only to each other. */
+static inline bool qformer_crosses(const qformer_description *qformer, int layer) {
+    return layer % qformer->cross_period == 0;
+}
 
 typedef struct {
     const family *family;
@@ -33,6 +53,13 @@ typedef struct {
     int projector_width; /* of its hidden layer; 0 for none */
     bool projector_bias;
     activation projector_activation;
+
+    /* With these as the streams' projectors there are no features, and the decoder's input is 0. */
+    qformer_description qformer;
 } vision_description;
+
+static inline bool has_qformers(const vision_description *vision) {
+    return vision->qformer.layer_count > 0;
+}
 
 #endif

@@ -84,6 +84,19 @@ const family VISION_FAMILIES[] = {
         .tiling = TILING_ANYRES,
     },
     {
+        .model_type = "granite4_vision",
+        .role = FAMILY_VISION_LANGUAGE,
+        .defaults = OBJECT(JSON(
+            "image_token_id": 32000, "vision_feature_select_strategy": "default",
+            "vision_model_type": "clip_vision_model", "qformer_config": null,
+            "spatial_vision_layer": -1, "spatial_target_layers": [12, 15, 18, 21]) PINPOINTS),
+        .fixed = JSON({
+            "text_model_type": "granite", "scale_factor": 1, "keep_special_tokens": false}),
+        .processor_defaults = OBJECT(CLIP_PROCESSOR PINPOINTS),
+        .names = &GRANITE4_VISION_NAMES,
+        .tiling = TILING_ANYRES,
+    },
+    {
         .model_type = "qwen3_vl",
         .role = FAMILY_VISION_LANGUAGE,
         .defaults = JSON({"image_token_id": 151655}),

@@ -39,6 +39,8 @@ const tensor_names LLAVA_NAMES = {
     .projector = {NULL, "multi_modal_projector.linear_1", "multi_modal_projector.linear_2"},
 };
 
+const tensor_names GRANITE4_VISION_NAMES = {.prefixes = {"model.", ""}};
+
 const tensor_names IDEFICS3_NAMES = {
     .prefixes = {"model.", ""}, .projector = {NULL, NULL, "connector.modality_projection.proj"},
 };

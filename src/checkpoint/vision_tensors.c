@@ -1,6 +1,7 @@
 #include "checkpoint/vision_tensors.h"
 
 #include "checkpoint/block_tensors.h"
+#include "checkpoint/qformer_tensors.h"
 
 static bool walk_layers(const walk *w, const char *prefix) {
     const vision_description *vision = &w->model->description.vision;
@@ -63,19 +64,30 @@ static bool walk_projector(const walk *w, const char *prefix, projector_names na
                        &weights->output);
 }
 
-static bool walk_connector(const walk *w) {
+static bool walk_projectors(const walk *w, const char *prefix) {
     const vision_description *vision = &w->model->description.vision;
     vision_weights *weights = &w->model->vision;
     const tensor_names *names = vision->family->names;
-    const char *prefix = walk_prefix(w, names->prefixes, names->projector.output);
     if (!walk_projector(w, prefix, names->projector, &weights->projectors[0])) return false;
     for (int i = 0; i < vision->stream_count; i++)
         if (!walk_projector(w, named("%s%s.%d.", prefix, names->streams, i).text, names->stream,
                             &weights->projectors[1 + i]))
             return false;
+    return true;
+}
+
+static bool walk_connector(const walk *w) {
+    const vision_description *vision = &w->model->description.vision;
+    const tensor_names *names = vision->family->names;
+    const char *prefix = has_qformers(vision)
+                             ? qformer_prefix(w)
+                             : walk_prefix(w, names->prefixes, names->projector.output);
+    if (!(has_qformers(vision) ? walk_qformers(w, prefix) : walk_projectors(w, prefix)))
+        return false;
     return vision->tiling.scheme != TILING_ANYRES ||
            walk_table(w, named("%simage_newline", prefix),
-                      (tensor_shape){1, {w->model->description.decoder.width}}, &weights->newline);
+                      (tensor_shape){1, {w->model->description.decoder.width}},
+                      &w->model->vision.newline);
 }
 
 /* SigLIP makes a few patches into very large vectors, and 8-bit noise changes which ones. */

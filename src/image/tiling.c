@@ -278,13 +278,22 @@ bool tiling_cut(const tiling_config *config, const tiling_plan *plan, const fels
     return ok;
 }
 
+static int kept_columns(const tiling_config *config, const tiling_plan *plan) {
+    return plan->grid_columns * config->tile_side - 2 * plan->trim_columns;
+}
+
+bool tiling_is_newline(const tiling_config *config, const tiling_plan *plan, int row) {
+    int woven = row - tiling_tile_rows(config), columns = kept_columns(config, plan);
+    return woven >= 0 && woven % (columns + 1) == columns;
+}
+
 int tiling_row(const tiling_config *config, const tiling_plan *plan, int tile, int index) {
     int side = config->tile_side;
     if (config->scheme != TILING_ANYRES || tile == 0) return tile * side * side + index;
     int row = (tile - 1) / plan->grid_columns * side + index / side - plan->trim_rows;
     int column = (tile - 1) % plan->grid_columns * side + index % side - plan->trim_columns;
     int rows = plan->grid_rows * side - 2 * plan->trim_rows;
-    int columns = plan->grid_columns * side - 2 * plan->trim_columns;
+    int columns = kept_columns(config, plan);
     if (row < 0 || row >= rows || column < 0 || column >= columns) return -1;
     return side * side + row * (columns + 1) + column;
 }

@@ -58,8 +58,10 @@ size_t tiling_tile_bytes(const tiling_config *config, const tiling_plan *plan);
 bool tiling_cut(const tiling_config *config, const tiling_plan *plan, const felsic_image *image,
                 thread_pool *pool, uint8_t *tiles, felsic_error *error);
 
-/* Which of the image's rows a tile's `index`-th row becomes, or -1 if unpadding drops it. The rows
- * that no tile supplies are the newline rows. */
+/* Which of the image's rows a tile's `index`-th row becomes, or -1 if unpadding drops it. */
 int tiling_row(const tiling_config *config, const tiling_plan *plan, int tile, int index);
+/* With TILING_ANYRES: whether that row of the image ends a line of the grid. No tile supplies it.
+ */
+bool tiling_is_newline(const tiling_config *config, const tiling_plan *plan, int row);
 
 #endif

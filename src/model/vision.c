@@ -8,8 +8,9 @@ int vision_most_rows(const vision_description *description) {
 }
 
 int vision_widest_input(const vision_description *description) {
+    int connector = max_int(description->feature_width, description->qformer.mlp_width);
     return max_int(stack_widest_input(&description->tower),
-                   max_int(description->feature_width, tower_patch_inputs(description)));
+                   max_int(connector, tower_patch_inputs(description)));
 }
 
 static const vision_description *described(const vision_encoder *self) {
@@ -26,6 +27,8 @@ static bool take_memory(vision_encoder *self, int grid_rows, int grid_columns, i
     self->sources = self->destinations + rows;
     return tower_allocate(&self->tower, self->model, self->device, grid_rows, grid_columns,
                           error) &&
+           (!has_qformers(vision) ||
+            qformer_allocate(&self->qformer, self->model, self->device, error)) &&
            tensor_allocate(&self->features, rows, vision->feature_width, error) &&
            tensor_allocate(&self->hidden, rows, vision->projector_width, error) &&
            tensor_allocate(&self->projected, rows, self->model->description.decoder.width, error);
@@ -41,6 +44,7 @@ bool vision_allocate(vision_encoder *self, const checkpoint *model, device *on,
 
 void vision_free(vision_encoder *self) {
     tower_free(&self->tower);
+    qformer_free(&self->qformer);
     tensor_free(&self->features);
     tensor_free(&self->hidden);
     tensor_free(&self->projected);
@@ -102,6 +106,21 @@ void vision_collect(const vision_encoder *self, int step, int count) {
         if (vision->feature_layers[i] == step) collect_features(self, i, count);
 }
 
+/* The newline is the decoder's input, or with Q-Formers what every stream adds. */
+static void write_newlines(const vision_encoder *self, const tiling_plan *plan, tensor image_rows) {
+    const vision_description *vision = described(self);
+    tensor newline = tensor_rows(self->projected, 0, 1);
+    ops_embed(self->device, &self->model->vision.newline, &(int32_t){0}, 1, newline);
+    int first = has_qformers(vision), last = has_qformers(vision) ? vision->stream_count : 0;
+    for (int row = 0; row < plan->row_count; row++) {
+        if (!tiling_is_newline(&vision->tiling, plan, row)) continue;
+        for (int part = first; part <= last; part++) {
+            row_moves move = {.to = &row, .count = 1, .column = part * newline.width, .scale = 1};
+            ops_move_rows(self->device, newline, move, image_rows);
+        }
+    }
+}
+
 bool vision_begin_image(vision_encoder *self, const tiling_plan *plan, tensor *image_rows,
                         felsic_error *error) {
     const vision_description *vision = described(self);
@@ -111,13 +130,10 @@ bool vision_begin_image(vision_encoder *self, const tiling_plan *plan, tensor *i
                          plan->row_count, error))
             return false;
     }
-    const stored_matrix *newline = &self->model->vision.newline;
     if (!tensor_allocate(image_rows, plan->row_count,
                          (1 + vision->stream_count) * self->projected.width, error))
         return false;
-    /* Tiles overwrite all but the newline rows. */
-    for (int row = 0; newline->data && row < plan->row_count; row++)
-        ops_embed(self->device, newline, &(int32_t){0}, 1, tensor_rows(*image_rows, row, 1));
+    if (vision->tiling.scheme == TILING_ANYRES) write_newlines(self, plan, *image_rows);
     return true;
 }
 
@@ -135,9 +151,14 @@ void vision_encode_step(vision_encoder *self, const tiling_plan *plan, const uin
     tower_step(&self->tower, tiles + tile * tiling_tile_bytes(&vision->tiling, plan), step);
     for (int i = 0; i < vision->stream_count; i++) {
         if (vision->stream_layers[i] != step) continue;
-        collect_features(self, 0, count);
-        project(self, 1 + i, count, image_rows);
+        if (has_qformers(vision)) {
+            qformer_project(&self->qformer, i, self->tower.stack.residual, plan, tile, image_rows);
+        } else {
+            collect_features(self, 0, count);
+            project(self, 1 + i, count, image_rows);
+        }
     }
+    if (has_qformers(vision)) return;
     vision_collect(self, step, count);
     if (step < vision_tile_steps(self) - 1) return;
     project(self, 0, count, image_rows);

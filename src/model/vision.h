@@ -2,6 +2,7 @@
 #ifndef FELSIC_MODEL_VISION_H
 #define FELSIC_MODEL_VISION_H
 
+#include "model/qformer.h"
 #include "model/tower.h"
 
 /* With TILING_WHOLE, its memory is taken for each image and given back after. */
@@ -9,6 +10,7 @@ typedef struct {
     const checkpoint *model;
     device *device;
     vision_tower tower;
+    qformer_state qformer;
     tensor features;  /* [a tile's rows, feature_width] */
     tensor hidden;    /* [a tile's rows, projector_width] */
     tensor projected; /* [a tile's rows, decoder width] */
