@@ -10,10 +10,11 @@ from command_line import Program
 from reference import cases
 from reference.granite4_vision import (
     FULL_SIZE,
-    LOGITS,
     MODELS,
     PROMPTS,
+    SAMPLES,
     SIZES,
+    TEXT,
     labels,
     make_checkpoint,
     read_facts,
@@ -22,7 +23,7 @@ from reference.granite4_vision import (
 )
 from reference.programs import Felsic
 from serving import CHAT, Server, user
-from test_parity import F32_LOGITS, PRODUCT_NOISE, rounding_noise
+from test_parity import F32_LOGITS, F32_VISION, PRODUCT_NOISE, rounding_noise
 
 FACTS = read_facts()
 EVERY_PROMPT = [(name, label) for name in MODELS for label in labels(name)]
@@ -46,7 +47,7 @@ def program(build):
 
 def errors(logits, name, label):
     assert len(logits) == FACTS[name][label]["prompt_tokens"]
-    with np.load(LOGITS) as arrays:
+    with np.load(SAMPLES) as arrays:
         expected = arrays[f"{name}_{label}"]
     return np.abs(cases.thin_sample(logits) - expected) / expected.std()
 
@@ -64,6 +65,17 @@ def test_f32_logits_and_greedy_tokens(build, folders, prompts, name, label):
         flags.append("--raw")
     answer = felsic.greedy(*prompts[label], cases.ANSWER_TOKENS, *flags)
     assert {key: answer[key] for key in FACTS[name][label]} == FACTS[name][label]
+
+
+def test_f32_streams(build, folders, prompts):
+    """These show the wrong GELU, which the logits hide."""
+    width, [image] = TEXT["hidden_size"], prompts["portrait"][1]
+    _, rows = Felsic(build, folders("plain"), "f32").vision_stages(image)
+    inputs, streams = np.hsplit(rows.reshape(-1, 9 * width), [width])
+    assert not inputs.any()
+    with np.load(SAMPLES) as arrays:
+        expected = arrays["streams"]
+    assert np.abs(cases.thin_sample(streams) - expected).max() < F32_VISION * expected.std()
 
 
 @pytest.mark.parametrize("precision", PRODUCT_NOISE)

@@ -24,7 +24,7 @@ from reference.weights import (
 )
 
 FACTS = cases.EXPECTED / "granite4_vision.json"
-LOGITS = cases.EXPECTED / "granite4_vision.npz"
+SAMPLES = cases.EXPECTED / "granite4_vision.npz"
 
 # Unpadding drops part of a window from the first two, whole windows from "strip", and from the
 # last two every row and every column of the grid.

@@ -13,6 +13,7 @@ import torch
 from reference import cases, granite4_vision
 from reference.make_expected import answer, write
 from reference.oracle import Oracle, transformers
+from reference.weights import Floats
 
 
 def count_full_size(processor: Any) -> dict[str, Any]:
@@ -31,6 +32,13 @@ def count_full_size(processor: Any) -> dict[str, Any]:
     return {"parameters": model.num_parameters(), "image_rows": rows}
 
 
+def image_streams(oracle: Oracle, image: Path) -> Floats:
+    """[rows, streams * width]"""
+    body = oracle.model.model(**oracle.encode("<image>", [image]))
+    streams: Floats = torch.cat([rows[0] for _, rows in body.deepstack_features], 1).numpy()
+    return streams
+
+
 def main() -> None:
     samples, facts = {}, {}
     with tempfile.TemporaryDirectory() as folder:
@@ -41,6 +49,8 @@ def main() -> None:
                 "weights_sha256": granite4_vision.make_checkpoint(changes).weights_hash(),
                 "parameters": oracle.model.num_parameters(),
             }
+            if name == "plain":
+                samples["streams"] = cases.thin_sample(image_streams(oracle, images["portrait"]))
             for label in granite4_vision.labels(name):
                 prompt = granite4_vision.PROMPTS[label]
                 text = prompt.text
