@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { BUDGET_BYTES = 192 << 20 }; /* four of Granite Vision's pages */
+enum { BUDGET_BYTES = 192 << 20 }; /* four of Granite Vision 3's pages, or one of 4's */
 
 static tensor take_out(image_cache *self, int index) {
     image_entry *entry = &self->entries[index];
