@@ -134,6 +134,7 @@ void read_qformers(const settings *config, model_description *model) {
     check_decoder_type(config);
     /* In this class only the outer config ties the head. */
     model->tied_head = false;
+    vision->feature_width = vision->tower.width;
     read_layers(config, &vision->qformer);
     derive_heads(config, vision->tower.width, &vision->qformer);
     read_windows(config, vision);

@@ -54,7 +54,8 @@ typedef struct {
     bool projector_bias;
     activation projector_activation;
 
-    /* With these as the streams' projectors there are no features, and the decoder's input is 0. */
+    /* With these as the streams' projectors there are no feature layers: the decoder's input is 0.
+     */
     qformer_description qformer;
 } vision_description;
 
