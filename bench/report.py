@@ -43,6 +43,11 @@ MEMORY = [
     Measure(f"{shape}: peak memory, GB", workload, "peak_rss_bytes", None)
     for shape, workload in (("page", "page"), ("micro", "prompt"))
 ]
+FAMILIES = [
+    Measure(f"{name}: {title}, tok/s", name, f"{title}_tps", share)
+    for name in ("h-micro", "h-tiny", "vision-4")
+    for title, share in (("prefill", None), ("decode", bandwidth_share))
+]
 
 
 def label(record: Record) -> str:
@@ -100,28 +105,38 @@ def leads(records: list[Record], measure: Measure) -> list[list[str]]:
     return rows
 
 
-def tables(records: list[Record]) -> str:
-    columns = [*MEASURES, SECOND_QUESTION, *MEMORY]
-    figures = [
-        [name, *(cell(runs(records, measure).get(name), measure) for measure in columns)]
+def figure_table(records: list[Record], measures: list[Measure]) -> str:
+    columns = {measure: taken for measure in measures if (taken := runs(records, measure))}
+    rows = [
+        [name, *(cell(taken.get(name), measure) for measure, taken in columns.items())]
         for name in dict.fromkeys(map(label, records))
     ]
-    ceilings = {
-        key: statistics.median(r["ceilings"][key] for r in records if "ceilings" in r) / 1e9
-        for key in ("bytes", "int8", "int16")
-    }
-    return "\n\n".join(
-        [
-            table(["", *(measure.title for measure in columns)], figures),
-            table(
-                ["", OURS, "over the fastest of its size", "over the fastest", "of the ceiling"],
-                [row for measure in MEASURES for row in leads(records, measure)],
-            ),
-            "Ceilings: {bytes:.1f} GB/s; {int8:.0f} GOP/s in int8 and {int16:.0f} in int16.".format(
-                **ceilings
-            ),
-        ]
-    )
+    rows = [row for row in rows if any(row[1:])]
+    return table(["", *(measure.title for measure in columns)], rows) if rows else ""
+
+
+def notes(records: list[Record]) -> str:
+    shallow = {f"{r['workload']} {r['depth']}": None for r in records if r["depth"]}
+    lines = [f"Decoder layers, of 40: {', '.join(shallow)}."] if shallow else []
+    if ceilings := [record["ceilings"] for record in records if "ceilings" in record]:
+        rates = {key: statistics.median(c[key] for c in ceilings) / 1e9 for key in ceilings[0]}
+        memory = rates.pop("bytes")
+        products = ", ".join(f"{rate:.0f} GOP/s in {kind}" for kind, rate in rates.items())
+        lines.append(f"Ceilings: {memory:.1f} GB/s; {products}.")
+    return "\n".join(lines)
+
+
+def tables(records: list[Record]) -> str:
+    parts = [
+        figure_table(records, [*MEASURES, SECOND_QUESTION, *MEMORY]),
+        figure_table(records, FAMILIES),
+        table(
+            ["", OURS, "over the fastest of its size", "over the fastest", "of the ceiling"],
+            [row for measure in MEASURES + FAMILIES for row in leads(records, measure)],
+        ),
+        notes(records),
+    ]
+    return "\n\n".join(filter(None, parts))
 
 
 def chart(records: list[Record]) -> str:

@@ -3,9 +3,12 @@
 import argparse
 import json
 import os
+import resource
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from time import perf_counter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +16,7 @@ from numpy.typing import NDArray
 THREADS = len(os.sched_getaffinity(0))
 QUESTION = "What is the invoice total?"
 WARM_UP_TOKENS = 16
+COPY_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -23,12 +27,26 @@ class Job:
     decode_tokens: int
     batch: int
     image: Path | None
+    copies: list[int]
 
 
 @dataclass(frozen=True)
 class Timing:
     first_token_s: float
     decode_s: float  # of decode_tokens steps after that
+    # Makes that many separate copies of the first sequence, and returns what advances them all.
+    copy: Callable[[int], Callable[[], object]] | None = None
+    vision_s: float = 0  # of first_token_s; 0 if the engine was given no image
+    spare_bytes: int = 0  # memory already taken for the copies
+
+
+def time_copies(step: Callable[[], object], copies: int) -> float:
+    """Tokens a second. The first step builds graphs and buffers, and is not counted."""
+    step()
+    start = perf_counter()
+    for _ in range(COPY_STEPS):
+        step()
+    return copies * COPY_STEPS / (perf_counter() - start)
 
 
 def random_tokens(batch: int, count: int) -> NDArray[np.int64]:
@@ -47,6 +65,9 @@ def main(
     parser.add_argument("--decode-tokens", type=int, default=64)
     parser.add_argument("--batch", type=int, default=1)
     parser.add_argument("--image", type=Path)
+    parser.add_argument(
+        "--copies", type=int, nargs="+", default=[], help="then decode on copies of the context"
+    )
     arguments = vars(parser.parse_args())
     out = arguments.pop("convert")
     job = Job(**arguments)
@@ -54,9 +75,14 @@ def main(
         convert(job.model, job.format, out)
         return
     timing = time(job)
-    figures = {
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    figures: dict[str, Any] = {
         "first_token_s": timing.first_token_s,
         "prefill_tps": job.batch * job.prompt_tokens / timing.first_token_s,
         "decode_tps": job.batch * job.decode_tokens / timing.decode_s,
+        "vision_s": timing.vision_s,
+        "peak_rss_bytes": peak - timing.spare_bytes,
     }
+    if job.copies and timing.copy:
+        figures["copies_tps"] = {n: time_copies(timing.copy(n), n) for n in job.copies}
     print(json.dumps(figures))
