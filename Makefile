@@ -14,6 +14,7 @@
 #   make test-installs  runs the wheel and the .deb in a bare Debian, and pip from git; needs root
 #   make test-docling   converts PDFs with Docling; downloads granite-docling-258M
 #   make test-ray       compares two Ray workers with felsic batch
+#   make bench-documents  scores felsic batch, and measures its memory and its pages per hour
 #   make bench-python   times the Python package beside the command
 
 SERVER_MODEL ?= ibm-granite/granite-4.0-micro
@@ -37,7 +38,7 @@ CHECKED := -DFELSIC_TESTS=ON -DFELSIC_WERROR=ON --log-level=WARNING
 
 .PHONY: all run test lint test-release test-sanitized test-neon parity bench clean
 .PHONY: install deb wheel test-installs test-docling test-ray bench-python installed-package
-.PHONY: bench-server test-browser
+.PHONY: bench-documents bench-server test-browser
 .PHONY: build-packages test-packages configure-checked
 .NOTPARALLEL:
 
@@ -109,6 +110,12 @@ bench: configure-checked .venv-parity/installed .venv-openvino/installed
 	cmake --build build --parallel $(JOBS) --target felsic bench_ceilings
 	.venv-parity/bin/python bench/compare.py
 	.venv-parity/bin/python bench/extras.py
+
+# The peers' figures are those that `make bench` left, if it has run.
+bench-documents: all .venv/installed
+	.venv/bin/python bench/documents.py accuracy
+	.venv/bin/python bench/documents.py memory
+	.venv/bin/python bench/documents.py speed
 
 bench-server: configure-checked .venv/installed
 	cmake --build build --parallel $(JOBS) --target felsic

@@ -19,7 +19,7 @@ REPORT = [
 ]
 
 
-def _write(draw: ImageDraw.ImageDraw, x: int, y: int, text: str, size: int, anchor: str) -> None:
+def write(draw: ImageDraw.ImageDraw, x: int, y: int, text: str, size: int, anchor: str) -> None:
     draw.text((x, y), text, "black", ImageFont.load_default(size), anchor)
 
 
@@ -27,16 +27,16 @@ def draw_chart() -> Image.Image:
     image = Image.new("RGB", (1000, 700), "white")
     draw = ImageDraw.Draw(image)
     floor, pixels_per_mm = 620, 6
-    _write(draw, 500, 50, "Monthly rainfall (mm)", 34, "mm")
+    write(draw, 500, 50, "Monthly rainfall (mm)", 34, "mm")
     for level in range(0, 81, 20):
         y = floor - level * pixels_per_mm
         draw.line((90, y, 960, y), "lightgray")
-        _write(draw, 78, y, str(level), 20, "rm")
+        write(draw, 78, y, str(level), 20, "rm")
     for index, (month, rain) in enumerate(RAINFALL.items()):
         x, top = 155 + 106 * index, floor - rain * pixels_per_mm
         draw.rectangle((x - 36, top, x + 36, floor), "steelblue" if rain > 30 else "darkorange")
-        _write(draw, x, top - 16, str(rain), 20, "mm")
-        _write(draw, x, floor + 26, month, 22, "mm")
+        write(draw, x, top - 16, str(rain), 20, "mm")
+        write(draw, x, floor + 26, month, 22, "mm")
     return image
 
 
@@ -44,10 +44,10 @@ def draw_scan() -> Image.Image:
     """Grey, skewed, blurred and speckled."""
     image = Image.new("L", (1100, 1400), 232)
     draw = ImageDraw.Draw(image)
-    _write(draw, 110, 130, "Maintenance report 2291", 44, "la")
+    write(draw, 110, 130, "Maintenance report 2291", 44, "la")
     lines = [line for paragraph in REPORT for line in [*textwrap.wrap(paragraph, 66), ""]]
     for index, line in enumerate(lines):
-        _write(draw, 110, 250 + 42 * index, line, 27, "la")
+        write(draw, 110, 250 + 42 * index, line, 27, "la")
     image = image.rotate(1.3, Image.Resampling.BICUBIC, fillcolor=205)
     pixels = np.asarray(image.filter(ImageFilter.GaussianBlur(0.8)))
     speckle = np.random.default_rng(0).normal(0, 9, pixels.shape)
