@@ -63,7 +63,9 @@ def test_q8_logits(felsic, prompts, name):
 
 
 @pytest.mark.parametrize("precision", ["f32", "bf16", "q8"])
-@pytest.mark.parametrize("name", ["gemma2", "qwen2_moe", "granitemoehybrid", "dynamic", "qwen3_vl"])
+@pytest.mark.parametrize(
+    "name", ["gemma2", "qwen2_moe", "granitemoehybrid", "mamba_experts", "dynamic", "qwen3_vl"]
+)
 def test_same_bits_at_any_thread_count_and_batch_size(felsic, prompts, name, precision):
     def bits(threads, rows):
         program = felsic(name, precision, "--threads", threads, "--batch-rows", rows)

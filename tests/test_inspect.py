@@ -74,7 +74,7 @@ def test_published_configs(felsic, shared):
             exact += 1
         elif expected:
             assert report["parameters"] == pytest.approx(expected, rel=0.01), path
-    assert exact >= 31
+    assert exact >= 32
 
 
 @pytest.mark.parametrize(

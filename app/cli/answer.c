@@ -52,6 +52,7 @@ bool print_answer(runner *model, felsic_prompt *prompt, const arguments *args,
                   const volatile sig_atomic_t *interrupted, felsic_error *error) {
     felsic_request request = requested_answer(args, &model->info->defaults);
     request.grammar = args->request.grammar;
+    request.no_reuse = args->request.no_reuse;
     double began = seconds_now(), first_token_seconds = 0;
     if (!runner_start(model, prompt, &request, error)) return false;
     felsic_state state;

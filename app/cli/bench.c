@@ -119,8 +119,9 @@ static bool time_decode(trial *self, survey *all, felsic_error *error) {
         double advanced = all->tokens - before.tokens;
         double positions = before.attended * advanced / before.running;
         self->decoded_tokens += advanced;
-        self->decoded_bytes +=
-            (double)info->decode_bytes + positions * (double)info->kv_bytes_per_token;
+        self->decoded_bytes += (double)info->decode_bytes +
+                               positions * (double)info->kv_bytes_per_token +
+                               advanced * (double)info->state_bytes;
     }
     self->decode_seconds = seconds_now() - began;
     return true;

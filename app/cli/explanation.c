@@ -169,6 +169,7 @@ static void print_size(json_object *report) {
     print_figure("", member(report, "vision"), "parameters", in_words, " for vision");
     print_figure("", report, "stored_values", in_words, " values in the files");
     print_figure("KV cache", report, "kv_bytes_per_token", in_bytes, " a token at 16 bits");
+    print_figure("Mamba state", report, "state_bytes", in_bytes, " a sequence");
     print_figure("operations", report, "operations_per_token", in_words, " a token in matmuls");
     print_figure("", report, "attention_operations_per_token", in_words,
                  " more in attention at the end of the context");

@@ -45,6 +45,8 @@ static bool load_and_answer(const arguments *given, conversation *talk, const in
                      render_documents(&talk->images, model.model, error);
     arguments constrained = *given;
     constrained.request.grammar = grammar;
+    /* Snapshots cost time and memory, and no later request would use them. */
+    constrained.request.no_reuse = succeeded && text && model.info->state_bytes > 0;
     const arguments *args = &constrained;
     if (succeeded && args->system)
         conversation_add(talk, model.model, "system", args->system, strlen(args->system));

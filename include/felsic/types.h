@@ -37,7 +37,7 @@ typedef struct {
     int kv_bits;     /* 8 or 16; 0 for the precision's own. f32 always keeps 32 */
     felsic_progress *on_packing; /* counts bytes; not called when the cache has the weights */
     void *user;
-    uint64_t prefix_bytes; /* an engine's budget for the keys and values it keeps; 0 for 1 GiB */
+    uint64_t prefix_bytes; /* an engine's budget for what it keeps of past requests; 0 for 1 GiB */
     /* How long a step should take at most, so that the caller can cancel or add work promptly. With
      * 0, steps are short only while an answer waits on them; with a negative number, never. */
     double step_seconds;
@@ -103,10 +103,10 @@ typedef enum {
 typedef enum { FELSIC_VISION, FELSIC_PREFILL, FELSIC_DECODE, FELSIC_STAGE_COUNT } felsic_stage;
 
 typedef enum {
-    FELSIC_MATMUL,   /* with its bias, activation and residual */
-    FELSIC_QUANTIZE, /* a matmul's input, with its norm */
-    FELSIC_ATTENTION,
-    FELSIC_KV_WRITE, /* with RoPE */
+    FELSIC_MATMUL,    /* with its bias, activation and residual */
+    FELSIC_QUANTIZE,  /* a matmul's input, with its norm */
+    FELSIC_ATTENTION, /* and Mamba's convolution, scan and gate */
+    FELSIC_KV_WRITE,  /* with RoPE */
     FELSIC_OTHER,
     FELSIC_OPERATION_COUNT,
 } felsic_operation;
@@ -163,6 +163,7 @@ typedef struct {
     uint64_t kv_bytes_per_token;
     felsic_request defaults; /* greedy, unless generation_config.json says otherwise */
     bool has_chat, has_tools, has_thinking, has_infill; /* what its template and tokenizer offer */
+    uint64_t state_bytes; /* of Mamba layers, for a sequence of any length */
 } felsic_info;
 
 /* How an image is laid on its grid. The last two keep its shape, and centre it. */

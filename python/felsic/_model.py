@@ -37,6 +37,7 @@ class Info:
     has_chat: bool
     has_tools: bool
     has_thinking: bool
+    state_bytes: int = 0
 
 
 def _read_info(info: CData) -> Info:

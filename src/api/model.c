@@ -35,6 +35,7 @@ static felsic_info summarize(const felsic_model *self) {
         .has_tools = self->speech.calls && self->speech.reads_tools,
         .has_thinking = self->speech.thinking.open,
         .has_infill = self->infill_markers,
+        .state_bytes = mamba_state_bytes(&description->decoder.mamba),
     };
 }
 

@@ -1,5 +1,7 @@
 #include "checkpoint/block_tensors.h"
 
+#include <math.h>
+
 static linear_layer block_layer(const stack_description *stack, const char *name, int outputs,
                                 int inputs, bool bias) {
     linear_layer layer = plain_layer(name, outputs, inputs, bias);
@@ -22,6 +24,57 @@ static bool walk_attention(const walk *w, const stack_description *stack, const 
     return walk_linear(w, prefix, qkv, &block->qkv) &&
            walk_norm(w, stack, prefix, names->query_norm, size, &block->query_norm) &&
            walk_norm(w, stack, prefix, names->key_norm, size, &block->key_norm) &&
+           walk_linear(w, prefix, output, &block->output);
+}
+
+/* The checkpoint has each channel's taps together, and the kernel takes each tap's channels. */
+static bool walk_filter(const walk *w, const mamba_shape *shape, const char *prefix,
+                        causal_filter *filter) {
+    int channels = mamba_convolved_width(shape), taps = shape->taps;
+    tensor_name name = named("%sconv1d.weight", prefix);
+    stored_matrix stored;
+    *filter = (causal_filter){.taps = taps, .channels = channels};
+    if (!walk_table(w, name, (tensor_shape){3, {channels, 1, taps}}, &stored) ||
+        !walk_bias(w, named("%sconv1d.bias", prefix), channels, shape->convolution_bias,
+                   &filter->bias))
+        return false;
+    if (!w->files) return true;
+    size_t stride = padded_width(channels);
+    float *weights = walk_reserve(w, taps * stride, sizeof(float));
+    stored_matrix by_tap = {stored.data, stored.type, taps, channels, .stride = taps};
+    for (int tap = 0; weights && tap < taps; tap++)
+        if (!stored_widen_row(&w->model->kernels, &by_tap, tap, weights + tap * stride))
+            return refuse_non_finite(name.text, w->error);
+    return (filter->weights = weights) != NULL;
+}
+
+static bool walk_steps(const walk *w, const mamba_shape *shape, const char *prefix,
+                       step_weights *steps) {
+    *steps =
+        (step_weights){.least = shape->least_step, .most = shape->most_step, .heads = shape->heads};
+    if (!walk_vector(w, named("%sdt_bias", prefix), shape->heads, 0, &steps->bias) ||
+        !walk_vector(w, named("%sA_log", prefix), shape->heads, 0, &steps->rates))
+        return false;
+    float *rates = (float *)steps->rates;
+    for (int i = 0; rates && i < shape->heads; i++) rates[i] = -expf(rates[i]);
+    return true;
+}
+
+static bool walk_mamba(const walk *w, const stack_description *stack, const char *prefix,
+                       block_weights *block) {
+    const tensor_names *names = stack->family->names;
+    const mamba_shape *shape = &stack->mamba;
+    tensor_name own = named("%s%s.", prefix, names->mamba);
+    linear_layer input = block_layer(stack, names->mamba_input, mamba_projected_width(shape),
+                                     stack->width, shape->projection_bias);
+    input.norm = &block->attention_norm;
+    linear_layer output = block_layer(stack, names->mamba_output, stack->width, mamba_width(shape),
+                                      shape->projection_bias);
+    return walk_linear(w, prefix, input, &block->qkv) &&
+           walk_filter(w, shape, own.text, &block->mamba.filter) &&
+           walk_steps(w, shape, own.text, &block->mamba.steps) &&
+           walk_vector(w, named("%sD", own.text), shape->heads, 0, &block->mamba.skips) &&
+           walk_norm(w, stack, own.text, "norm", mamba_width(shape), &block->mamba.norm) &&
            walk_linear(w, prefix, output, &block->output);
 }
 
@@ -99,7 +152,8 @@ bool walk_block(const walk *w, const stack_description *stack, const char *prefi
     bool sparse = stack->layers[layer].sparse;
     int width = stack->width, hidden = sparse ? stack->experts.shared_width : stack->mlp_width;
     return walk_norm(w, stack, own.text, names->attention_norm, width, &block->attention_norm) &&
-           walk_attention(w, stack, own.text, block) &&
+           (stack->layers[layer].recurrent ? walk_mamba : walk_attention)(w, stack, own.text,
+                                                                          block) &&
            walk_norm(w, stack, own.text, names->attention_result_norm, width,
                      &block->attention_result_norm) &&
            walk_norm(w, stack, own.text, names->mlp_norm, width, &block->mlp_norm) &&

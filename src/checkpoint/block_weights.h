@@ -2,7 +2,7 @@
 #ifndef FELSIC_CHECKPOINT_BLOCK_WEIGHTS_H
 #define FELSIC_CHECKPOINT_BLOCK_WEIGHTS_H
 
-#include "ops/ops.h"
+#include "ops/mamba.h"
 
 typedef struct {
     norm_weights attention_norm, mlp_norm; /* [width] */
@@ -11,6 +11,7 @@ typedef struct {
     linear_weights up;                     /* [mlp_width, width], with the gate if there is one */
     linear_weights down;                   /* [width, mlp_width] */
     experts_weights experts; /* in a sparse layer, where `up` and `down` are the shared MLP */
+    mamba_weights mamba; /* in a recurrent layer, where `qkv` and `output` are its projections */
     norm_weights query_norm, key_norm;                   /* [head_size], with head_norms */
     norm_weights attention_result_norm, mlp_result_norm; /* [width], with result_norms */
 } block_weights;

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "checkpoint/mamba_config.h"
 #include "checkpoint/rope_config.h"
 
 activation read_activation(const settings *config, const char *key) {
@@ -98,20 +99,28 @@ static int read_window(const settings *config, const family *row, int context) {
     return setting_int_or(config, key, 1, INT32_MAX, 0);
 }
 
-/* A class that lacks layer_types accepts a list that only says what it does anyway. */
+static bool is_either(const char *name, const char *old_spelling, const char *new_spelling) {
+    return strcmp(name, old_spelling) == 0 || strcmp(name, new_spelling) == 0;
+}
+
+/* A class that lacks layer_types accepts a list that only says what it does anyway. A class's
+ * default names one type for every layer. */
 static void read_layer_types(const settings *config, int window, stack_description *stack) {
     static const char key[] = "layer_types";
     bool decides = !setting_fixed(config, key);
     json_object *types = decides ? setting(config, key) : setting_given(config, key);
-    size_t count = one_or_list_length(types);
+    bool by_default = types && !setting_given(config, key), has_mamba = stack->family->names->mamba;
+    size_t count = by_default ? (size_t)stack->layer_count : one_or_list_length(types);
     for (size_t i = 0; i < count && i < (size_t)stack->layer_count; i++) {
-        json_object *type = one_or_list_item(types, i);
+        json_object *type = one_or_list_item(types, by_default ? 0 : i);
         const char *name = type ? json_object_get_string(type) : "";
         attention_reach reach = strcmp(name, "sliding_attention") == 0 ? REACH_WINDOW : REACH_FULL;
         const char *problem = NULL;
-        if (reach == REACH_FULL && strcmp(name, "attention") != 0 &&
-            strcmp(name, "full_attention") != 0)
-            problem = "only attention layers are supported";
+        if (has_mamba && is_either(name, "mamba", "linear_attention"))
+            stack->layers[i].recurrent = true;
+        else if (reach == REACH_FULL && !is_either(name, "attention", "full_attention"))
+            problem = has_mamba ? "only attention and Mamba layers are supported"
+                                : "only attention layers are supported";
         else if (reach == REACH_WINDOW && window == 0)
             problem = "no sliding_window is in use";
         else if (!decides && reach != stack->layers[i].attention.reach)
@@ -139,7 +148,10 @@ static void read_reaches(const settings *config, const family *row, int context,
     for (int i = 0; i < stack->layer_count; i++) {
         attention_layer *layer = &stack->layers[i].attention;
         if (window >= context) layer->reach = REACH_FULL;
-        layer->slot = cached[layer->reach]++;
+        if (stack->layers[i].recurrent)
+            stack->layers[i].mamba_slot = stack->mamba.layers++;
+        else
+            layer->slot = cached[layer->reach]++;
     }
     stack->attention.window = cached[REACH_WINDOW] > 0 ? window : 0;
 }
@@ -178,6 +190,7 @@ void read_decoder(const settings *config, const family *row, model_description *
     read_rope(config, stack->attention.head_size, &stack->attention.rope, &model->context);
     model->rereads = row->rereads && stack->attention.rope.growth == ROPE_SWITCHED;
     read_reaches(config, row, model->context, stack);
+    if (stack->mamba.layers > 0) read_mamba(config, stack);
     read_experts(config, row, stack);
 
     model->embedding_multiplier =

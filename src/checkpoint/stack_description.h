@@ -2,7 +2,7 @@
 #ifndef FELSIC_CHECKPOINT_STACK_DESCRIPTION_H
 #define FELSIC_CHECKPOINT_STACK_DESCRIPTION_H
 
-#include "ops/ops.h"
+#include "ops/mamba.h"
 
 enum { MAX_LAYERS = 1024 };
 
@@ -10,13 +10,16 @@ typedef struct family family;
 
 typedef struct {
     attention_layer attention;
-    bool sparse; /* it has experts, and the shared MLP if any, in place of the dense one */
+    bool recurrent; /* it has Mamba in place of attention */
+    int mamba_slot; /* among those that do */
+    bool sparse;    /* it has experts, and the shared MLP if any, in place of the dense one */
 } layer_description;
 
 /* Pre-norm transformer blocks: the decoder's, or the tower's. */
 typedef struct {
     const family *family;
     attention_shape attention; /* its format is set with the precision */
+    mamba_shape mamba;
     int layer_count;
     layer_description layers[MAX_LAYERS];
     int width;

@@ -25,7 +25,10 @@
 
 const tensor_names LLAMA_NAMES = {LLAMA_LAYER, .mlp = GATED_MLP("mlp.")};
 const tensor_names GRANITE_MOE_NAMES = {LLAMA_LAYER, GRANITE_EXPERTS};
-const tensor_names GRANITE_HYBRID_NAMES = {LLAMA_LAYER, GRANITE_EXPERTS, .mlp = GRANITE_MLP};
+const tensor_names GRANITE_HYBRID_NAMES = {
+    LLAMA_LAYER, GRANITE_EXPERTS, .mlp = GRANITE_MLP,
+    .mamba = "mamba", .mamba_input = "mamba.in_proj", .mamba_output = "mamba.out_proj",
+};
 
 const tensor_names MIXTRAL_NAMES = {
     LLAMA_LAYER,

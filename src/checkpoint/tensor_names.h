@@ -30,6 +30,7 @@ typedef struct {
     /* Under a layer's prefix */
     const char *attention_norm, *qkv[3] /* or one that holds all three */, *output, *mlp_norm;
     const char *query_norm, *key_norm, *attention_result_norm, *mlp_result_norm;
+    const char *mamba, *mamba_input, *mamba_output;
     mlp_names mlp, shared;
     const char *shared_gate;
     expert_names experts[EXPERT_SPELLINGS];

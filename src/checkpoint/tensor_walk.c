@@ -59,9 +59,7 @@ bool walk_table(const walk *w, tensor_name name, tensor_shape shape, stored_matr
     return true;
 }
 
-/* Without files, `*vector` stays as it is. */
-static bool load_vector(const walk *w, tensor_name name, int size, float offset,
-                        const float **vector) {
+bool walk_vector(const walk *w, tensor_name name, int size, float offset, const float **vector) {
     stored_matrix stored;
     if (!walk_table(w, name, (tensor_shape){1, {size}}, &stored)) return false;
     if (!w->files) return true;
@@ -74,14 +72,22 @@ static bool load_vector(const walk *w, tensor_name name, int size, float offset,
     return true;
 }
 
+bool walk_bias(const walk *w, tensor_name name, int size, bool expected, const float **bias) {
+    if (expected) return walk_vector(w, name, size, 0, bias);
+    return !walk_has(w, name) ||
+           failure(w->error, FELSIC_BAD_INPUT,
+                   "the weights hold tensor %s, but by config.json there is no such bias",
+                   name.text);
+}
+
 bool walk_norm(const walk *w, const stack_description *stack, const char *prefix, const char *name,
                int width, norm_weights *norm) {
     *norm = (norm_weights){.epsilon = stack->norm_epsilon, .centered = stack->layer_norm};
     if (!name) return true;
     float offset = stack->family->names->offset_norms ? 1 : 0;
-    return load_vector(w, named("%s%s.weight", prefix, name), width, offset, &norm->weight) &&
+    return walk_vector(w, named("%s%s.weight", prefix, name), width, offset, &norm->weight) &&
            (!stack->layer_norm ||
-            load_vector(w, named("%s%s.bias", prefix, name), width, 0, &norm->bias));
+            walk_vector(w, named("%s%s.bias", prefix, name), width, 0, &norm->bias));
 }
 
 linear_layer plain_layer(const char *name, int outputs, int inputs, bool bias) {
@@ -122,11 +128,7 @@ static bool find_part(const walk *w, const char *prefix, const linear_layer *lay
     if (w->files && !(matrix->names[index] =
                           arena_copy(&w->model->small_weights, weight.text, strlen(weight.text))))
         return out_of_memory(w->error, WHAT);
-    if (layer->bias) return load_vector(w, bias_name, part.outputs, 0, bias);
-    return !walk_has(w, bias_name) ||
-           failure(w->error, FELSIC_BAD_INPUT,
-                   "the weights hold tensor %s, but by config.json there is no such bias",
-                   bias_name.text);
+    return walk_bias(w, bias_name, part.outputs, layer->bias, bias);
 }
 
 /* One tensor holds the gate and then the up projection. */

@@ -32,6 +32,10 @@ const char *walk_prefix(const walk *w, const char *const *spellings, const char 
 void *walk_reserve(const walk *w, size_t count, size_t size);
 
 bool walk_table(const walk *w, tensor_name name, tensor_shape shape, stored_matrix *matrix);
+/* Padded, with `offset` added. Without files, `*vector` stays as it is. */
+bool walk_vector(const walk *w, tensor_name name, int size, float offset, const float **vector);
+/* Refuses one that is there and not expected. */
+bool walk_bias(const walk *w, tensor_name name, int size, bool expected, const float **bias);
 /* Without a name there is no such norm. */
 bool walk_norm(const walk *w, const stack_description *stack, const char *prefix, const char *name,
                int width, norm_weights *norm);

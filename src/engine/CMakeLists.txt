@@ -1,5 +1,5 @@
 pkg_check_modules(NETTLE REQUIRED IMPORTED_TARGET GLOBAL nettle)
 felsic_layer(engine
   SOURCES chooser.c draft.c engine.c guide.c image_cache.c image_feed.c prefix_cache.c prompt.c
-          sampler.c sequence.c
+          recurrence.c sampler.c sequence.c snapshot_cache.c
   USES felsic_model felsic_grammar PkgConfig::NETTLE)

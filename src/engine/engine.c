@@ -13,6 +13,18 @@ enum { CHEAP_ROWS = 16 };
 /* How long others' prompts and images may keep an answer waiting for its next token. */
 #define STREAM_GAP_SECONDS 0.4
 
+#define DEFAULT_PREFIX_BYTES ((uint64_t)1 << 30)
+
+/* A hybrid has few layers of keys and values, and large states. */
+static void share_budget(sequence_commons *commons) {
+    const checkpoint *model = commons->model;
+    const mamba_shape *mamba = &model->description.decoder.mamba;
+    uint64_t budget =
+        model->options.prefix_bytes ? model->options.prefix_bytes : DEFAULT_PREFIX_BYTES;
+    commons->prefixes.budget_bytes = mamba->layers ? budget / 4 : budget;
+    if (mamba->layers) snapshot_cache_init(&commons->snapshots, mamba, budget - budget / 4);
+}
+
 static bool allocate_parts(felsic_engine *self, felsic_error *error) {
     const checkpoint *model = self->commons.model;
     const model_description *shape = &model->description;
@@ -38,7 +50,7 @@ felsic_engine *engine_create(const checkpoint *model, const felsic_tokenizer *to
     self->commons.tokenizer = tokenizer;
     self->commons.guide =
         (guide){.model = &model->description, .tokenizer = tokenizer, .speech = speech};
-    self->commons.prefixes.budget_bytes = model->options.prefix_bytes;
+    share_budget(&self->commons);
     self->commons.free_grammar = grammar_create(speech, &(felsic_rules){0}, error);
     if (!self->commons.free_grammar || !allocate_parts(self, error)) {
         engine_free(self);
@@ -52,6 +64,7 @@ felsic_engine *engine_create(const checkpoint *model, const felsic_tokenizer *to
 void engine_free(felsic_engine *self) {
     if (!self) return;
     prefix_cache_clear(&self->commons.prefixes);
+    snapshot_cache_clear(&self->commons.snapshots);
     image_cache_clear(&self->commons.images);
     region_free(&self->logits);
     free(self->members);
@@ -186,6 +199,7 @@ static void run_batch(felsic_engine *self) {
     if (batch.rows == 0) return;
     float *logits = (float *)self->logits.data;
     decoder_forward(&self->decoder, batch, logits);
+    snapshot_cache_settle(&self->commons.snapshots);
     for (int i = 0; i < batch.span_count; i++) {
         sequence_advance(self->members[i], self->spans[i], logits);
         logits += (size_t)self->spans[i].outputs * self->commons.sampler.vocab_size;
@@ -216,7 +230,7 @@ static void run_tile(felsic_engine *self, felsic_sequence *sequence) {
 static void end_waits(const felsic_engine *self) {
     for (felsic_sequence *each = self->sequences; each; each = each->next) {
         if (!sequence_running(each) || !each->waiting) continue;
-        const felsic_sequence *other = self->sequences;
+        felsic_sequence *other = self->sequences;
         while (other && !sequence_waits_for(each, other)) other = other->next;
         if (!other) sequence_set_off(each);
     }

@@ -5,8 +5,6 @@
 
 #include "engine/prompt.h"
 
-#define DEFAULT_BUDGET_BYTES ((size_t)1 << 30)
-
 static int common_length(const prefix_entry *entry, const uint64_t *keys, int length) {
     return prompt_common_keys(entry->keys, keys, min_int(length, entry->length));
 }
@@ -64,18 +62,26 @@ void prefix_cache_store(prefix_cache *self, const uint64_t *keys, int length,
     memcpy(entry.keys, keys, length * sizeof *keys);
     if (self->count == PREFIX_ENTRIES) discard(take_out(self, 0));
     self->entries[self->count++] = entry;
-    uint64_t budget = self->budget_bytes ? self->budget_bytes : DEFAULT_BUDGET_BYTES;
-    while (self->count > 1 && held_bytes(self) > budget) discard(take_out(self, 0));
+    while (self->count > 1 && held_bytes(self) > self->budget_bytes) discard(take_out(self, 0));
 }
 
-int prefix_cache_restore(prefix_cache *self, const uint64_t *keys, int length, kv_cache *empty) {
-    int best = 0, longest = 0;
+static int find_longest(const prefix_cache *self, const uint64_t *keys, int length, int *best) {
+    int longest = 0;
     for (int i = 0; i < self->count; i++) {
         int common = common_length(&self->entries[i], keys, length);
         if (common < longest || !kv_cache_resumes_at(&self->entries[i].cache, common)) continue;
-        best = i;
+        *best = i;
         longest = common;
     }
+    return longest;
+}
+
+int prefix_cache_longest(const prefix_cache *self, const uint64_t *keys, int length) {
+    return find_longest(self, keys, length, &(int){0});
+}
+
+int prefix_cache_restore(prefix_cache *self, const uint64_t *keys, int length, kv_cache *empty) {
+    int best = 0, longest = find_longest(self, keys, length, &best);
     return longest > 0 && kv_cache_share(empty, &mark_used(self, best)->cache, longest) ? longest
                                                                                         : 0;
 }

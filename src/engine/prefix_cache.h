@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     prefix_entry entries[PREFIX_ENTRIES]; /* the least recently used first */
     int count;
-    uint64_t budget_bytes; /* 0 for the default */
+    uint64_t budget_bytes;
 } prefix_cache;
 
 /* Keeps a share of the first `length` positions. Older entries go to stay within the budget; the
@@ -24,7 +24,9 @@ typedef struct {
 void prefix_cache_store(prefix_cache *self, const uint64_t *keys, int length,
                         const kv_cache *cache);
 
-/* Gives an empty cache the longest stored run of `keys`, and returns its length. */
+/* The length of the longest stored run of `keys`. */
+int prefix_cache_longest(const prefix_cache *self, const uint64_t *keys, int length);
+/* Gives an empty cache that run, and returns its length. */
 int prefix_cache_restore(prefix_cache *self, const uint64_t *keys, int length, kv_cache *empty);
 
 void prefix_cache_clear(prefix_cache *self);

@@ -13,15 +13,31 @@ void sequence_init(felsic_sequence *self, sequence_commons *commons) {
     *self = (felsic_sequence){.commons = commons, .state = IDLE};
 }
 
+static const mamba_shape *mamba_of(const felsic_sequence *self) {
+    return &self->commons->model->description.decoder.mamba;
+}
+
 static void offer_prefix(const felsic_sequence *self, int length) {
     if (!self->request.no_reuse)
         prefix_cache_store(&self->commons->prefixes, self->keys, length, &self->cache);
 }
 
+static void forget_rows(felsic_sequence *self) {
+    kv_cache_free(&self->cache);
+    mamba_state_free(&self->recurrence.state);
+    self->recurrence = (recurrence){0};
+}
+
+static void offer_all(felsic_sequence *self) {
+    offer_prefix(self, self->position);
+    if (mamba_of(self)->layers && !self->request.no_reuse)
+        snapshot_cache_give(&self->commons->snapshots, self->keys, &self->recurrence.state);
+}
+
 /* A failed sequence's cache may hold what made it fail, so that is not offered. */
 static void stop_running(felsic_sequence *self, felsic_finish reason) {
-    if (sequence_running(self) && reason != FELSIC_FAILED) offer_prefix(self, self->position);
-    kv_cache_free(&self->cache);
+    if (sequence_running(self) && reason != FELSIC_FAILED) offer_all(self);
+    forget_rows(self);
     image_feed_close(&self->images);
     self->state.finish = reason;
     self->state.error = reason == FELSIC_FAILED ? &self->error : NULL;
@@ -60,7 +76,10 @@ static bool grow_cache(felsic_sequence *self, int end, felsic_error *error) {
     const checkpoint *model = self->commons->model;
     const attention_shape *shape = &model->description.decoder.attention;
     int step_end = min_int(end, self->position + model->options.batch_rows);
-    return kv_cache_reserve(&self->cache, shape, self->position, end, error) &&
+    mamba_state *state = &self->recurrence.state;
+    return (!mamba_of(self)->layers || state->memory.data ||
+            mamba_state_allocate(state, mamba_of(self), error)) &&
+           kv_cache_reserve(&self->cache, shape, self->position, end, error) &&
            kv_cache_slide(&self->cache, shape, self->position, step_end, error);
 }
 
@@ -68,6 +87,7 @@ static bool grow_cache(felsic_sequence *self, int end, felsic_error *error) {
 static bool reserve(felsic_sequence *self, int end, felsic_error *error) {
     if (grow_cache(self, end, error)) return true;
     prefix_cache_clear(&self->commons->prefixes);
+    snapshot_cache_clear(&self->commons->snapshots);
     image_cache_clear(&self->commons->images);
     return grow_cache(self, end, error);
 }
@@ -77,17 +97,30 @@ static int reusable_rows(const felsic_sequence *self) {
     return self->request.no_reuse || self->request.prompt_logits ? 0 : self->prompt->length - 1;
 }
 
-static void reuse_prefix(felsic_sequence *self) {
+static bool resume_at(felsic_sequence *self, int position) {
     kv_cache found = {0};
-    int length =
-        prefix_cache_restore(&self->commons->prefixes, self->keys, reusable_rows(self), &found);
-    if (length <= self->position) {
+    if (position <= self->position ||
+        prefix_cache_restore(&self->commons->prefixes, self->keys, position, &found) < position) {
         kv_cache_free(&found);
-        return;
+        return false;
     }
     kv_cache_free(&self->cache);
     self->cache = found;
-    self->position = length;
+    self->position = position;
+    return true;
+}
+
+/* Mamba layers resume only from a snapshot. Where more was shared, the next request finds one. */
+static void reuse_prefix(felsic_sequence *self) {
+    int shared = prefix_cache_longest(&self->commons->prefixes, self->keys, reusable_rows(self));
+    if (!mamba_of(self)->layers) {
+        resume_at(self, shared);
+        return;
+    }
+    const mamba_state *found = snapshot_cache_find(&self->commons->snapshots, self->keys, shared);
+    if (found && resume_at(self, found->position)) mamba_state_copy(&self->recurrence.state, found);
+    self->recurrence.start = self->position;
+    recurrence_note_fork(&self->recurrence, self->position, shared);
 }
 
 static void open_images(felsic_sequence *self) {
@@ -124,8 +157,8 @@ static int reread_length(const felsic_sequence *self) {
 }
 
 static void start_over(felsic_sequence *self) {
-    offer_prefix(self, self->position);
-    kv_cache_free(&self->cache);
+    offer_all(self);
+    forget_rows(self);
     rewind_rows(self);
     open_images(self);
 }
@@ -145,6 +178,7 @@ static bool adopt_prompt(felsic_sequence *self, const felsic_prompt *prompt, fel
     if (!self->tokens || !self->keys) return false;
     memcpy(self->tokens, prompt->tokens, prompt->length * sizeof *self->tokens);
     rewind_rows(self);
+    if (!reserve(self, 0, error)) return false;
     reuse_prefix(self);
     return reserve(self, prompt->length, error);
 }
@@ -164,7 +198,7 @@ bool sequence_start(felsic_sequence *self, const felsic_prompt *prompt,
         !adopt_prompt(self, prompt, error) ||
         !chooser_reset(&self->chooser, &self->commons->sampler, &self->commons->guide, request,
                        self->limit - prompt->length, error)) {
-        kv_cache_free(&self->cache);
+        forget_rows(self);
         return false;
     }
     drafter_reset(&self->drafter);
@@ -175,11 +209,12 @@ bool sequence_start(felsic_sequence *self, const felsic_prompt *prompt,
     return true;
 }
 
-bool sequence_waits_for(const felsic_sequence *self, const felsic_sequence *other) {
+bool sequence_waits_for(const felsic_sequence *self, felsic_sequence *other) {
     if (!sequence_running(other) || other->waiting || other->request.no_reuse) return false;
     int common =
         prompt_common_keys(self->keys, other->keys, min_int(reusable_rows(self), other->length));
     if (common - self->position < WORTH_WAITING) return false;
+    recurrence_note_fork(&other->recurrence, other->position, common);
     if (other->position < common) return true;
     offer_prefix(other, common);
     return false;
@@ -202,17 +237,20 @@ span sequence_plan(felsic_sequence *self, int room) {
     span rows = {.cache = &self->cache,
                  .position = self->position,
                  .shift = self->prompt->shift,
-                 .length = self->read_as};
+                 .length = self->read_as,
+                 .state = &self->recurrence.state};
     if (self->prompt->places && self->position < self->prompt->length)
         rows.places = self->prompt->places + self->position;
     if (sequence_decoding(self)) {
         int most = self->request.no_speculation ? 1 : min_int(room, self->limit - self->length);
         most = min_int(most, reread_length(self) - self->position);
+        most = min_int(most, 1 + SCAN_TRIAL_ROWS);
         int drafts = drafter_guess(&self->drafter, self->tokens, self->length, most - 1);
         if (self->chooser.guide && most > 1)
             drafts = guide_draft(self->chooser.guide, &self->answer, self->tokens + self->length,
                                  drafts, most - 1);
         self->state.drafted += drafts;
+        rows.drafts = drafts;
         rows.rows = rows.outputs = 1 + drafts;
     } else {
         int end = min_int(self->length, image_feed_ready_until(&self->images));
@@ -220,9 +258,14 @@ span sequence_plan(felsic_sequence *self, int room) {
         bool all = self->request.prompt_logits && self->state.token_count == 0;
         rows.outputs = all ? rows.rows : rows.position + rows.rows == self->length;
     }
-    if (reserve(self, rows.position + rows.rows, &self->error)) return rows;
-    stop_running(self, FELSIC_FAILED);
-    return (span){0};
+    if (!reserve(self, rows.position + rows.rows, &self->error)) {
+        stop_running(self, FELSIC_FAILED);
+        return (span){0};
+    }
+    if (mamba_of(self)->layers && reusable_rows(self) > 0 && !sequence_decoding(self))
+        recurrence_plan_snapshots(&self->recurrence, &self->commons->snapshots, self->keys,
+                                  self->prompt->length - 1, &rows);
+    return rows;
 }
 
 static int image_row(const felsic_sequence *self, int position) {
@@ -329,6 +372,7 @@ static void advance_answer(felsic_sequence *self, span rows) {
 }
 
 void sequence_advance(felsic_sequence *self, span rows, const float *logits) {
+    mamba_state_advance(&self->recurrence.state, &rows);
     self->state.logits = logits;
     self->state.logit_position = rows.position + rows.rows - rows.outputs;
     if (sequence_decoding(self))

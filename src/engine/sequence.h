@@ -6,6 +6,7 @@
 #include "engine/draft.h"
 #include "engine/image_feed.h"
 #include "engine/prefix_cache.h"
+#include "engine/recurrence.h"
 #include "model/decoder.h"
 
 /* What an engine's sequences share. */
@@ -16,6 +17,7 @@ typedef struct {
     guide guide;
     felsic_grammar *free_grammar; /* only tells reasoning from text */
     prefix_cache prefixes;
+    snapshot_cache snapshots;
     image_cache images;
 } sequence_commons;
 
@@ -24,10 +26,11 @@ typedef struct felsic_sequence {
     struct felsic_sequence *next;
     sequence_commons *commons;
 
-    kv_cache cache; /* empty unless it is running */
-    int position;   /* rows in the cache */
-    int length;     /* rows known: the prompt and the answer so far */
-    int limit;      /* the length at which the answer is cut */
+    kv_cache cache;        /* empty unless it is running */
+    recurrence recurrence; /* likewise, and in a model with Mamba layers */
+    int position;          /* rows in the cache */
+    int length;            /* rows known: the prompt and the answer so far */
+    int limit;             /* the length at which the answer is cut */
     int read_as; /* the length of the text that was last read as a whole, on which RoPE may depend
                   */
     int32_t *tokens; /* [limit]; drafts follow the known ones */
@@ -62,7 +65,7 @@ static inline bool sequence_decoding(const felsic_sequence *self) {
 
 /* For a waiting sequence. True if `other` has yet to read a beginning that they share; if it has
  * read one, that goes to the prefix cache. */
-bool sequence_waits_for(const felsic_sequence *self, const felsic_sequence *other);
+bool sequence_waits_for(const felsic_sequence *self, felsic_sequence *other);
 /* Ends the wait, with whatever the caches have gained. */
 void sequence_set_off(felsic_sequence *self);
 

@@ -45,6 +45,7 @@ static model_outline outline_checkpoint(const checkpoint *loaded) {
     for (int i = 0; i < decoder->layer_count; i++) {
         const layer_description *layer = &decoder->layers[i];
         int kind = layer->attention.reach == REACH_WINDOW ? LAYER_WINDOW : LAYER_FULL;
+        if (layer->recurrent) kind = LAYER_RECURRENT;
         outline.map[i] = (char)(layer->sparse ? tolower(kind) : kind);
     }
     return outline;
@@ -94,6 +95,10 @@ static double attended_positions(const model_outline *model, int context) {
                                         (model->window ? min_int(model->window, context) : context);
 }
 
+static double state_bytes(const subject *self) {
+    return self->loaded ? (double)mamba_state_bytes(&self->loaded->description.decoder.mamba) : 0;
+}
+
 static void report_memory(subject *self, json_object *rows, size_t format, const int *contexts) {
     const model_outline *model = &self->outline;
     report *out = &self->out;
@@ -119,7 +124,7 @@ static void report_memory(subject *self, json_object *rows, size_t format, const
         report_count(out, row, "context", *contexts);
         report_count(out, row, "weight_bytes", weights);
         report_number(out, row, "kv_bytes", cache);
-        report_count(out, row, "total_bytes", weights + cache);
+        report_count(out, row, "total_bytes", weights + cache + state_bytes(self));
     }
 }
 
@@ -142,6 +147,7 @@ void measure_costs(subject *self) {
         attended_positions(model, longest) + (double)count_layers(model, LAYER_ENCODER) * longest;
     report_count(out, out->root, "kv_bytes_per_token",
                  2 * model->cached_values * attended_positions(model, 1));
+    report_count(out, out->root, "state_bytes", state_bytes(self));
     report_count(out, out->root, "operations_per_token", 2 * multiplied);
     report_count(out, out->root, "attention_operations_per_token",
                  4 * attended * model->text.heads * model->text.head_size);

@@ -1,7 +1,7 @@
 # felsic_kernel_target(NAME FOLDER flag...): the generic kernels over FOLDER/target.h.
 function(felsic_kernel_target name folder)
   set(root ${FELSIC_ROOT}/src/kernels)
-  set(sources abreast.c attention.c kv_store.c matmul.c narrow.c packing.c rows.c table.c)
+  set(sources abreast.c attention.c kv_store.c matmul.c narrow.c packing.c rows.c scan.c table.c)
   list(TRANSFORM sources PREPEND ${root}/generic/)
   add_library(felsic_kernels_${name} OBJECT ${sources})
   target_include_directories(felsic_kernels_${name} PRIVATE ${root}/${folder})

@@ -102,10 +102,50 @@ typedef struct {
     void (*attend)(attention_block *block, int first, int end, float *parts);
 } attention_kernels;
 
+/* A causal filter for each channel. */
+typedef struct {
+    const float *weights; /* [taps][padded channels], the oldest tap first */
+    const float *bias;    /* NULL, or padded */
+    int taps, channels;
+} causal_filter;
+
+/* step = clamp(softplus(input + bias)), and decay = exp(step * rate). */
+typedef struct {
+    const float *bias, *rates; /* [padded heads] */
+    float least, most;
+    int heads;
+} step_weights;
+
+enum { SCAN_CHANNELS = 64, SCAN_TRIAL_ROWS = 15 };
+
+/* Consecutive rows for one block of channels. For each row, channel and n:
+ *     state[n] = decay * state[n] + step * x * b[n],  y = skip * x + the sum of state[n] * c[n] */
+typedef struct {
+    float *state;                        /* [state_size][SCAN_CHANNELS] */
+    float *values;                       /* [channels]: x, which becomes y */
+    const float *b, *c;                  /* [state_size] */
+    const float *steps, *decays, *skips; /* from the first channel's head on */
+    size_t stride;                       /* between the rows of all but `state` and `skips` */
+    int rows, channels, state_size;
+    int head_size, head_offset; /* the latter is the first channel's place in its head */
+    bool trial;                 /* leaves the state as it was; for up to SCAN_TRIAL_ROWS */
+} scan_run;
+
+/* Inputs need no padding. The outputs of the first two do. */
+typedef struct {
+    void (*convolve)(const causal_filter *filter, const float *const *rows, float *output);
+    void (*time_steps)(const step_weights *weights, const float *row, float *steps, float *decays);
+    void (*scan)(const scan_run *run);
+    /* The RMSNorm of values * gates. */
+    void (*gated_norm)(const norm_weights *norm, const float *values, const float *gates, int width,
+                       float *output);
+} mamba_kernels;
+
 typedef struct {
     const char *name;
     matmul_kernels matmul[WEIGHT_FORMAT_COUNT];
     attention_kernels attention[KV_FORMAT_COUNT];
+    mamba_kernels mamba;
     void (*merge_parts)(attention_block *block, const float *parts);
     /* `bias` is NULL or the panel's PANEL values. */
     void (*finish)(const epilogue *how, const float *sums, const float *bias, int rows,

@@ -25,6 +25,7 @@ void PER_TARGET(fill_matmul)(kernel_table *table);
 void PER_TARGET(fill_narrow)(kernel_table *table);
 void PER_TARGET(fill_packing)(kernel_table *table);
 void PER_TARGET(fill_rows)(kernel_table *table);
+void PER_TARGET(fill_scan)(kernel_table *table);
 #endif
 
 #endif

@@ -21,6 +21,8 @@ bool stack_allocate(stack_state *stack, device *on, const stack_description *des
            tensor_allocate(&stack->hidden, rows, description->mlp_width, error) &&
            tensor_allocate(&stack->shared, rows, description->experts.shared_width, error) &&
            tensor_allocate(&stack->branch, rows, description->width, error) &&
+           (description->mamba.layers == 0 ||
+            mamba_buffers_allocate(&stack->mamba, &description->mamba, rows, error)) &&
            (description->experts.count == 0 ||
             experts_allocate(&stack->experts, &description->experts, rows, description->width,
                              error));
@@ -35,6 +37,7 @@ void stack_free(stack_state *stack) {
     tensor_free(&stack->shared);
     tensor_free(&stack->branch);
     experts_free(&stack->experts);
+    mamba_buffers_free(&stack->mamba);
 }
 
 int stack_most_rows(const stack_description *description, int rows) {
@@ -44,12 +47,12 @@ int stack_most_rows(const stack_description *description, int rows) {
 int stack_widest_input(const stack_description *description) {
     int queries = description->attention.heads * description->attention.head_size;
     int expert = max_int(description->experts.width, description->experts.shared_width);
-    return max_int(max_int(queries, expert), max_int(description->width, description->mlp_width));
+    int mixed = max_int(queries, mamba_width(&description->mamba));
+    return max_int(max_int(mixed, expert), max_int(description->width, description->mlp_width));
 }
 
-void block_attend(const stack_state *stack, const block_weights *weights, int layer,
-                  ragged_batch batch, bool outputs_only) {
-    tensor x = tensor_rows(stack->residual, 0, batch.rows);
+static void attend(const stack_state *stack, const block_weights *weights, int layer,
+                   ragged_batch batch, bool outputs_only) {
     attention_input attention = {
         .shape = &stack->description->attention,
         .layer = stack->description->layers[layer].attention,
@@ -60,9 +63,20 @@ void block_attend(const stack_state *stack, const block_weights *weights, int la
         .angles = stack->angles,
         .outputs_only = outputs_only,
     };
-    linear_in_steps(stack->device, x, &weights->attention_norm, &weights->qkv,
-                    (epilogue){.scale = 1}, stack->qkv);
     ops_attention(stack->device, &attention, stack->mixed);
+}
+
+void block_attend(const stack_state *stack, const block_weights *weights, int layer,
+                  ragged_batch batch, bool outputs_only) {
+    const layer_description *kind = &stack->description->layers[layer];
+    linear_in_steps(stack->device, tensor_rows(stack->residual, 0, batch.rows),
+                    &weights->attention_norm, &weights->qkv, (epilogue){.scale = 1},
+                    kind->recurrent ? stack->mamba.projected : stack->qkv);
+    if (kind->recurrent)
+        ops_mamba(stack->device, &stack->mamba,
+                  &(mamba_input){&weights->mamba, kind->mamba_slot, batch, outputs_only});
+    else
+        attend(stack, weights, layer, batch, outputs_only);
 }
 
 /* x += input * weights, through `norm` if the family has one there. */
@@ -106,7 +120,8 @@ static void add_experts(const stack_state *stack, const block_weights *weights, 
 }
 
 void block_update(const stack_state *stack, const block_weights *weights, int layer, tensor x) {
-    add_result(stack, tensor_rows(stack->mixed, 0, x.rows), &weights->output,
+    tensor mixed = stack->description->layers[layer].recurrent ? stack->mamba.mixed : stack->mixed;
+    add_result(stack, tensor_rows(mixed, 0, x.rows), &weights->output,
                &weights->attention_result_norm, x);
     if (stack->description->layers[layer].sparse)
         add_experts(stack, weights, x);

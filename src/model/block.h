@@ -21,6 +21,7 @@ typedef struct {
     tensor shared;   /* [rows, the shared MLP's width] */
     tensor branch;   /* [rows, width]: a result that is not added to the residual as it is made */
     experts_state experts;
+    mamba_buffers mamba;
 } stack_state;
 
 bool stack_allocate(stack_state *stack, device *on, const stack_description *description, int rows,
@@ -31,10 +32,10 @@ void stack_free(stack_state *stack);
 int stack_most_rows(const stack_description *description, int rows);
 int stack_widest_input(const stack_description *description);
 
-/* The block's first half: attention over the batch's rows of `residual`, into `mixed`. */
+/* The block's first half: attention or Mamba over the batch's rows of `residual`. */
 void block_attend(const stack_state *stack, const block_weights *weights, int layer,
                   ragged_batch batch, bool outputs_only);
-/* Its second half: adds `mixed`, projected, and then the feed-forward to `x`. */
+/* Its second half: adds what that mixed, projected, and then the feed-forward to `x`. */
 void block_update(const stack_state *stack, const block_weights *weights, int layer, tensor x);
 
 #endif

@@ -223,6 +223,10 @@ typedef struct {
      * Its sequence is `length` long, or ends with it if that is longer. */
     const rope_place *places;
     int shift, length;
+    /* For Mamba layers. The last `drafts` rows may be taken back. The snapshots' positions rise,
+     * and lie after `position` and not past the rows before those. */
+    const struct mamba_state *state, *snapshots;
+    int drafts, snapshot_count;
 } span;
 
 typedef struct {

@@ -1,4 +1,4 @@
-add_executable(kernel_check main.c attention.c matmul.c rows.c timing.c)
+add_executable(kernel_check main.c attention.c matmul.c rows.c scan.c timing.c)
 target_link_libraries(kernel_check PRIVATE felsic_kernels)
 add_test(NAME kernels COMMAND kernel_check)
 

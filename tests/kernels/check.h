@@ -38,6 +38,7 @@ attention_block *fill_pages(const kernel_table *kernels, kv_format format, const
 void check_matmul(const kernel_table *kernels);
 void check_attention(const kernel_table *kernels);
 void check_rows(const kernel_table *kernels);
+void check_scan(const kernel_table *kernels);
 void time_kernels(const kernel_table *kernels);
 
 #endif

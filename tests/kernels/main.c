@@ -76,6 +76,7 @@ static void check_table(const kernel_table *kernels, const char *label) {
     check_matmul(kernels);
     check_attention(kernels);
     check_rows(kernels);
+    check_scan(kernels);
 }
 
 int main(int argc, char **argv) {

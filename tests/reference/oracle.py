@@ -39,12 +39,12 @@ class Oracle:
 
     def _check_logits_scaling(self) -> None:
         """Some versions of LlavaNext leave out the Granite decoder's division."""
-        ids = torch.tensor([[1]])
+        inputs = {"input_ids": torch.tensor([[1]]), "use_cache": False}
         scaling = getattr(self.config.get_text_config(), "logits_scaling", 1)
         if scaling == 1:
             return
-        unscaled = self.model.lm_head(self.model.model(input_ids=ids).last_hidden_state)
-        if not torch.allclose(self.model(input_ids=ids).logits, unscaled / scaling, atol=1e-4):
+        unscaled = self.model.lm_head(self.model.model(**inputs).last_hidden_state)
+        if not torch.allclose(self.model(**inputs).logits, unscaled / scaling, atol=1e-4):
             raise ValueError(f"transformers {transformers.__version__} ignores logits_scaling")
 
     def render_chat(self, text: str, image_count: int = 0) -> str:
@@ -68,6 +68,13 @@ class Oracle:
         logits: Floats = self.model(**inputs, use_cache=False).logits[0].numpy()
         return logits
 
+    def _cache_is_sound(self) -> bool:
+        """With it, transformers ignores time_step_limit in an answer, and needs some attention."""
+        if self.config.model_type != "granitemoehybrid":
+            return True
+        unlimited = tuple(self.config.time_step_limit) == (0, float("inf"))
+        return unlimited and "full_attention" in self.config.layer_types
+
     def greedy(self, inputs: Any, count: int) -> tuple[list[int], float]:
         """Decodes with the cache, past any end token, and never into the vocabulary's padding.
 
@@ -82,7 +89,7 @@ class Oracle:
             **inputs,
             max_new_tokens=count,
             do_sample=False,
-            use_cache=True,
+            use_cache=self._cache_is_sound(),
             output_logits=True,
             return_dict_in_generate=True,
         )

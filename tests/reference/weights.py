@@ -101,6 +101,31 @@ def _decoder_attention(name: str, config: Config, branch: float) -> Iterator[Ten
         yield from (_gain(f"{name}.{part}_norm", size, config, query) for part in "qk")
 
 
+def _mamba(name: str, config: Config, branch: float) -> Iterator[Tensor]:
+    """Some heads forget within a token or two, and some remember for hundreds."""
+    width, heads = config["hidden_size"], config["mamba_n_heads"]
+    inner, taps = config.get("mamba_expand", 2) * width, config.get("mamba_d_conv", 4)
+    convolved = inner + 2 * config.get("mamba_n_groups", 1) * config.get("mamba_d_state", 256)
+    bias = config.get("mamba_proj_bias", False)
+    yield from _linear(f"{name}.in_proj", inner + convolved + heads, width, 1.0, bias)
+    yield Tensor(f"{name}.conv1d.weight", (convolved, 1, taps), taps**-0.5)
+    if config.get("mamba_conv_bias", True):
+        yield Tensor(f"{name}.conv1d.bias", (convolved,), 0.3)
+    yield Tensor(f"{name}.dt_bias", (heads,), 1.0, offset=-2.5)
+    yield Tensor(f"{name}.A_log", (heads,), 2.0)
+    yield Tensor(f"{name}.D", (heads,), 1.0, is_gain=True)
+    yield _gain(f"{name}.norm", inner, config)
+    yield from _linear(f"{name}.out_proj", width, inner, branch, bias)
+
+
+def _mixer(layer: str, index: int, config: Config, branch: float) -> Iterator[Tensor]:
+    kinds = config.get("layer_types") or config.get("layers_block_type")
+    is_mamba = not kinds or kinds[index] in ("mamba", "linear_attention")
+    if config["model_type"] == "granitemoehybrid" and is_mamba:
+        return _mamba(f"{layer}.mamba", config, branch)
+    return _decoder_attention(f"{layer}.self_attn", config, branch)
+
+
 def _gated_mlp(
     name: str, parts: Sequence[str], inner: int, config: Config, branch: float
 ) -> Iterator[Tensor]:
@@ -163,7 +188,7 @@ def _decoder(body: str, head: str, config: Config) -> Iterator[Tensor]:
     for index in range(config["num_hidden_layers"]):
         layer = f"{body}.layers.{index}"
         yield _gain(f"{layer}.input_layernorm", width, config)
-        yield from _decoder_attention(f"{layer}.self_attn", config, branch)
+        yield from _mixer(layer, index, config, branch)
         yield _gain(f"{layer}.post_attention_layernorm", width, config, branch if is_gemma else 1)
         yield from _decoder_mlp(layer, index, config, branch)
         if is_gemma:

@@ -94,11 +94,12 @@ static short_digest digest_settings(const felsic_batch *self) {
     return digest_finish(&hash);
 }
 
-/* As many as have room for their keys and values in half of the free memory. */
+/* As many as have room for their keys, values and states in half of the free memory. */
 static int usual_parallel(const felsic_batch *self) {
     const felsic_info *info = &self->model->info;
     double tokens = fmin(info->context, (double)USUAL_PAGE_ROWS + self->request.max_tokens);
-    double fitting = (double)system_free_memory() / 2 / tokens / (double)info->kv_bytes_per_token;
+    double each = tokens * (double)info->kv_bytes_per_token + (double)info->state_bytes;
+    double fitting = (double)system_free_memory() / 2 / each;
     return (int)fmax(1, fmin(USUAL_PARALLEL, fitting));
 }
 

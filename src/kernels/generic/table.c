@@ -9,4 +9,5 @@ void PER_TARGET(fill_table)(kernel_table *table) {
     PER_TARGET(fill_narrow)(table);
     PER_TARGET(fill_packing)(table);
     PER_TARGET(fill_rows)(table);
+    PER_TARGET(fill_scan)(table);
 }
