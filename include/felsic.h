@@ -4,8 +4,9 @@
  * What a call returns belongs to the caller, who releases it with the matching `_free`; each of
  * those accepts NULL. Arguments are borrowed for the call unless its comment says otherwise.
  *
- * Tokenizers, images, documents, inputs, models, prompts and grammars never change once made, and
- * any thread may use them. An engine, its sequences and its batches belong to one thread at a time.
+ * Tokenizers, images, documents, inputs, models, adapters, prompts and grammars never change once
+ * made, and any thread may use them. An engine, its sequences and its batches belong to one thread
+ * at a time.
  */
 #ifndef FELSIC_H
 #define FELSIC_H
@@ -77,6 +78,12 @@ const char *felsic_model_token_bytes(const felsic_model *model, int32_t id, size
 bool felsic_model_plan_image(const felsic_model *model, const felsic_image *image,
                              felsic_image_plan *plan, felsic_error *error);
 
+/* Loads a PEFT folder of a LoRA or an activated LoRA, for any of this model's requests to name. The
+ * model outlives it. */
+felsic_adapter *felsic_adapter_open(const felsic_model *model, const char *folder,
+                                    felsic_error *error);
+void felsic_adapter_free(felsic_adapter *adapter);
+
 /* Renders the model's chat template. `chat` is a JSON list of messages, or an object with that list
  * as "messages" and any of the template's variables: "tools", "documents", "thinking" and the like.
  * A message is {"role", "content"}, with a string or a list of {"type": "text", "text"} and
@@ -141,7 +148,8 @@ char *felsic_inputs_item(const felsic_inputs *inputs, int index, felsic_error *e
 int felsic_inputs_find(const felsic_inputs *inputs, const char *input, int page);
 
 /* Turns items into the records of docs/batch.md, several at a time: add while there is room, step
- * the engine, take what has finished. It borrows the engine. `options` may be NULL. */
+ * the engine, take what has finished. It borrows the engine, and any adapter. `options` may be
+ * NULL. */
 felsic_batch *felsic_batch_create(const felsic_model *model, felsic_engine *engine,
                                   const felsic_batch_options *options, felsic_error *error);
 void felsic_batch_free(felsic_batch *batch);

@@ -1,6 +1,7 @@
 """A hub on loopback that answers as huggingface.co does, with a second server for large files."""
 
 import hashlib
+import re
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -46,7 +47,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         hub = self.server.hub
-        prefix, revision, name = self.path.rsplit("/", 2)
+        prefix, revision, name = re.split("/(main|[0-9a-f]{40})/", self.path, maxsplit=1)
         on_storage = self.server is hub.storage
         headers = self.headers["Range"], self.headers["Authorization"]
         hub.requests.append(Request(self.command, name, on_storage, *headers))

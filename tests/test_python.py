@@ -33,6 +33,8 @@ from mock_hub import MODEL, Hub
 from pdf_files import pdf, text_page
 from PIL import Image
 from pydantic import BaseModel, Field
+from reference import cases
+from reference.adapters import TEXT, write_adapter
 from reference.checkpoints import write_checkpoint
 
 QUESTION = "What is the total of the invoice?"
@@ -446,3 +448,25 @@ def test_an_id_is_pulled_once_by_the_command(felsic, model, tmp_path, monkeypatc
 def test_the_command_is_included(felsic):
     printed = subprocess.check_output([sys.executable, "-m", "felsic", "--version"], text=True)
     assert printed == f"felsic {felsic.__version__}\n"
+
+
+def test_adapters(felsic, tmp_path):
+    expected = json.loads((cases.EXPECTED / "adapters.json").read_text())
+    options = {"raw": True, "ignore_eos": True, "max_tokens": cases.ANSWER_TOKENS}
+    (tmp_path / "in.jsonl").write_text('{"prompt": "the total"}\n')
+    with felsic.Model(write_checkpoint("granite", tmp_path / "base"), precision="f32") as model:
+        streams = {
+            name: model.stream(TEXT, adapter=write_adapter(name, tmp_path / name), **options)
+            for name in ("patterns", "activated")
+        }
+        for name, stream in streams.items():
+            assert list(stream.answer().token_ids) == expected[name]["token_ids"]
+        adapted = SHORT | {"adapter": tmp_path / "patterns"}
+        [record] = model.batch(tmp_path / "in.jsonl", keep_loops=True, **adapted)
+        assert record["text"] == model.chat("the total", **adapted).text
+        assert record["text"] != model.chat("the total", **SHORT).text
+        dora = write_adapter(
+            "patterns", tmp_path / "dora", lambda a: a.config.update(use_dora=True)
+        )
+        with pytest.raises(felsic.UnsupportedError, match="use_dora"):
+            model.chat(TEXT, adapter=dora)

@@ -15,6 +15,7 @@ typedef enum {
     SEED,
     TEXT,
     LIST,
+    ADAPTER,
     PRECISION,
     CPU,
     TASK,
@@ -55,6 +56,11 @@ static const option OPTIONS[] = {
      "a PDF, PNG, JPEG, WebP, TIFF or GIF; may be repeated"},
     {"--pages", "PAGES", RUN | BATCH | SCORE | BENCH, TEXT, AT(pages), 0, 0,
      "of each PDF or TIFF, as in 1-3,7,10- (default: all)"},
+    {"--adapter", "ADAPTER", RUN | BATCH | SCORE | BENCH, ADAPTER, AT(adapters), 0, 0,
+     "a LoRA: a PEFT folder or a Hugging Face id"},
+    {"--adapter", "ADAPTER", SERVE, ADAPTER, AT(adapters), 0, 0,
+     "a LoRA, or NAME=ADAPTER; may be repeated"},
+    {"--adapter", NULL, PULL, FLAG, AT(pulls_adapter), 0, 0, "MODEL is an adapter"},
     {"--system", "TEXT", RUN | BATCH, TEXT, AT(system), 0, 0, "the system message"},
     {"--raw", NULL, RUN, FLAG, AT(raw), 0, 0, "no chat template; <image> marks each image"},
     {"--schema", "FILE", RUN | BATCH, TEXT, AT(schema), 0, 0,
@@ -246,6 +252,17 @@ static bool append_item(const char *name, const char *text, string_list *list,
     return true;
 }
 
+static bool append_adapter(const option *row, const char *text, arguments *args,
+                           felsic_error *error) {
+    adapter_list *list = &args->adapters;
+    bool serves = row->commands == SERVE;
+    if (!*text) return fail(error, "%s cannot be empty", row->name);
+    if (list->count && !serves) return fail(error, "only serve takes several of %s", row->name);
+    list->items = must(realloc(list->items, (list->count + 1) * sizeof *list->items));
+    list->items[list->count++] = (adapter_option){text, serves ? args->operands.count : 0};
+    return true;
+}
+
 static bool store_value(const option *row, const char *text, arguments *args, felsic_error *error) {
     void *member = (char *)args + row->offset;
     int index;
@@ -264,6 +281,8 @@ static bool store_value(const option *row, const char *text, arguments *args, fe
         break;
     case LIST:
         return append_item(row->name, text, member, error);
+    case ADAPTER:
+        return append_adapter(row, text, args, error);
     case SIZE:
         return parse_size(row, text, member, error);
     case PRECISION:
@@ -357,6 +376,7 @@ bool parse_arguments(const command *chosen, int count, char **words, arguments *
 void free_arguments(arguments *args) {
     free(args->images.items);
     free(args->stop.items);
+    free(args->adapters.items);
     free(args->operands.items);
     free(args->serve.hosts.items);
     free(args->serve.origins.items);
@@ -376,20 +396,25 @@ felsic_request requested_answer(const arguments *args, const felsic_request *def
     return merged.request;
 }
 
+const char *requested_adapter(const arguments *args) {
+    return args->adapters.count ? args->adapters.items->source : NULL;
+}
+
 bool next_option_help(const command *chosen, option_help *shown) {
     for (const option *row = OPTIONS + shown->next; row < OPTIONS + COUNT_OF(OPTIONS); row++) {
         /* Every command accepts the options for loading weights, but not all of them load any. */
         bool has_effect =
             (chosen->bit & LOADS) || row->kind == FLAG || row->commands == chosen->bit;
         if (!(row->commands & chosen->bit) || !has_effect) continue;
-        bool is_text = row->kind == TEXT || row->kind == LIST || row->kind == SIZE;
+        bool is_text =
+            row->kind == TEXT || row->kind == LIST || row->kind == SIZE || row->kind == ADAPTER;
         *shown = (option_help){
             .name = row->name,
             .help = row->help,
             .value_name = row->value_name,
             .choices = choices_of(row),
             .takes_path = is_text && strcmp(row->value_name, "TEXT") != 0,
-            .repeats = row->kind == LIST,
+            .repeats = row->kind == LIST || (row->kind == ADAPTER && chosen->bit == SERVE),
             .next = (size_t)(row - OPTIONS) + 1,
         };
         if (has_short_form(row)) shown->letter = row->name[2];

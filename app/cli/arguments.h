@@ -28,6 +28,16 @@ typedef struct {
 } image_size;
 
 typedef struct {
+    const char *source; /* for serve, perhaps after "NAME=" */
+    int model;          /* which MODEL it follows */
+} adapter_option;
+
+typedef struct {
+    adapter_option *items;
+    int count;
+} adapter_list;
+
+typedef struct {
     const char *host, *api_key;
     int port, parallel, queue, cache_mib;
     float keep_alive;
@@ -44,10 +54,11 @@ typedef struct {
     const char *model;
     const char *operand;  /* PROMPT or TEXTFILE, or NULL */
     string_list operands; /* of a command that takes any number */
-    bool help, json, raw, timings, no_update;
+    bool help, json, raw, timings, no_update, pulls_adapter;
     felsic_options options;
     felsic_request request; /* only the members that were given: see requested_answer() */
     string_list images, stop;
+    adapter_list adapters;
     const char *system, *schema, *logits, *pages;
     felsic_precision against;
     int prompt_tokens, decode_tokens, batch;
@@ -76,6 +87,8 @@ void free_arguments(arguments *args);
 bool was_given(const arguments *args, const char *name);
 /* The model's defaults under the options that were given, with a random seed if none was. */
 felsic_request requested_answer(const arguments *args, const felsic_request *defaults);
+/* Of a command that takes one; NULL if it was not given. */
+const char *requested_adapter(const arguments *args);
 const char *precision_word(felsic_precision precision);
 
 /* An option, as the help, the man page and the completions show it. */

@@ -73,7 +73,8 @@ static bool start_lane(trial *self, lane *fresh, felsic_error *error) {
                               .max_tokens = -1,
                               .ignore_eos = true,
                               .no_speculation = true,
-                              .no_reuse = !self->reuses};
+                              .no_reuse = !self->reuses,
+                              .adapter = self->model->adapter};
     fresh->sequence = felsic_sequence_create(self->model->engine, error);
     return fresh->sequence &&
            felsic_sequence_start(fresh->sequence, fresh->prompt, &request, error);
@@ -222,7 +223,8 @@ bool bench_command(const arguments *args, felsic_error *error) {
     timed.prepare_seconds = seconds_now() - began;
     felsic_options options = args->options;
     options.step_seconds = -1;
-    succeeded = succeeded && runner_open(&model, args->model, options, error);
+    succeeded =
+        succeeded && runner_open(&model, args->model, requested_adapter(args), options, error);
     began = seconds_now();
     succeeded = succeeded && render_documents(&talk.images, model.model, error);
     timed.prepare_seconds += seconds_now() - began;

@@ -8,6 +8,7 @@
 bool pull_command(const arguments *args, felsic_error *error) {
     path_name folder;
     hub_need need = args->no_update ? HUB_MODEL : HUB_NEWEST_MODEL;
+    if (args->pulls_adapter) need = args->no_update ? HUB_ADAPTER : HUB_NEWEST_ADAPTER;
     if (!hub_resolve(args->model, need, &folder, error)) return false;
     if (args->json) {
         json_object *result = must(json_object_new_object());

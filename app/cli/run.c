@@ -40,9 +40,10 @@ static bool load_and_answer(const arguments *given, conversation *talk, const in
     runner model;
     felsic_grammar *grammar = NULL;
     felsic_rules rules = {.schema = schema};
-    bool succeeded = runner_open(&model, given->model, given->options, error) &&
-                     (!schema || (grammar = felsic_grammar_create(model.model, &rules, error))) &&
-                     render_documents(&talk->images, model.model, error);
+    bool succeeded =
+        runner_open(&model, given->model, requested_adapter(given), given->options, error) &&
+        (!schema || (grammar = felsic_grammar_create(model.model, &rules, error))) &&
+        render_documents(&talk->images, model.model, error);
     arguments constrained = *given;
     constrained.request.grammar = grammar;
     /* Snapshots cost time and memory, and no later request would use them. */

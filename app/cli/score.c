@@ -23,7 +23,7 @@ static bool begin_reading(runner *reader, scoring *job, const arguments *args,
                           felsic_precision precision, felsic_error *error) {
     felsic_options options = args->options;
     options.precision = precision;
-    if (!runner_open(reader, args->model, options, error) ||
+    if (!runner_open(reader, args->model, requested_adapter(args), options, error) ||
         !render_documents(&job->images, reader->model, error))
         return false;
     felsic_request request = reader->info->defaults;

@@ -4,9 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "commands.h"
 #include "console.h"
+#include "hub/hub.h"
 #include "runner.h"
 #include "server/server.h"
 
@@ -34,8 +36,21 @@ static bool load_models(const arguments *args, runner *models, int count, felsic
     /* With the tenth that it takes to notice, a client that leaves frees the CPU in a second. */
     options.step_seconds = 0.8;
     for (int i = 0; i < count; i++)
-        if (!runner_open(&models[i], source_of(args, i), options, error)) return false;
+        if (!runner_open(&models[i], source_of(args, i), NULL, options, error)) return false;
     return true;
+}
+
+/* NAME=SOURCE, unless all of it is a path. */
+static bool load_adapter(const runner *models, adapter_option given, adapter_offer *offer,
+                         felsic_error *error) {
+    size_t length = strcspn(given.source, "=");
+    bool is_named = length > 0 && given.source[length] && access(given.source, F_OK) != 0;
+    offer->base = given.model;
+    offer->name = is_named ? must(strndup(given.source, length)) : NULL;
+    offer->source = given.source + (is_named ? length + 1 : 0);
+    path_name folder;
+    return hub_resolve(offer->source, HUB_ADAPTER, &folder, error) &&
+           (offer->adapter = felsic_adapter_open(models[given.model].model, folder.text, error));
 }
 
 static bool offer_models(server *running, const arguments *args, const runner *models, int count,
@@ -76,16 +91,17 @@ static void drain(server *running) {
 }
 
 static bool serve(server *running, const arguments *args, const runner *models, int count,
-                  felsic_error *error) {
+                  const adapter_offer *adapters, felsic_error *error) {
     /* Blocked before the server starts its threads, so that they come to this one. */
     sigset_t endings;
     sigemptyset(&endings);
     sigaddset(&endings, SIGINT);
     sigaddset(&endings, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &endings, NULL);
-    if (!offer_models(running, args, models, count, error) || !server_start(running, error) ||
-        !announce(running, args->json, error))
-        return false;
+    if (!offer_models(running, args, models, count, error)) return false;
+    for (int i = 0; i < args->adapters.count; i++)
+        if (!server_add_adapter(running, &adapters[i], error)) return false;
+    if (!server_start(running, error) || !announce(running, args->json, error)) return false;
     int received;
     sigwait(&endings, &received);
     drain(running);
@@ -97,9 +113,17 @@ bool serve_command(const arguments *args, felsic_error *error) {
     int count = 1 + args->operands.count;
     runner *models = must(calloc((size_t)count, sizeof *models));
     server *running = server_create(&args->serve, error);
-    bool succeeded = running && load_models(args, models, count, error) &&
-                     serve(running, args, models, count, error);
+    adapter_offer *adapters = must(calloc((size_t)args->adapters.count + 1, sizeof *adapters));
+    bool succeeded = running && load_models(args, models, count, error);
+    for (int i = 0; succeeded && i < args->adapters.count; i++)
+        succeeded = load_adapter(models, args->adapters.items[i], &adapters[i], error);
+    succeeded = succeeded && serve(running, args, models, count, adapters, error);
     server_free(running);
+    for (int i = 0; i < args->adapters.count; i++) {
+        felsic_adapter_free(adapters[i].adapter);
+        free(adapters[i].name);
+    }
+    free(adapters);
     for (int i = 0; i < count; i++) runner_close(&models[i]);
     free(models);
     return succeeded;

@@ -29,6 +29,7 @@ static json_object *openai_entry(const served_model *model) {
     put_string(entry, "object", "model");
     put_integer(entry, "created", model->loaded_at);
     put_string(entry, "owned_by", "felsic");
+    if (model->base_id) put_string(entry, "parent", model->base_id);
     put_integer(entry, "max_model_len", model->info->context);
     put_capabilities(entry, model->info);
     return entry;
@@ -52,7 +53,7 @@ void handle_openai_model(exchange *self, const fields *body) {
 
 static void put_details(json_object *parent, const served_model *model) {
     json_object *details = put_object(parent, "details");
-    put_string(details, "parent_model", "");
+    put_string(details, "parent_model", model->base_id ? model->base_id : "");
     put_string(details, "format", "safetensors");
     put_string(details, "family", model->info->model_type);
     append_value(put_list(details, "families"), json_object_new_string(model->info->model_type));

@@ -69,13 +69,14 @@ static void write_value(bytes *page, const metric *row, const char *id,
 void handle_metrics(exchange *self, const fields *body) {
     (void)body;
     const model_list *models = &self->server->models;
-    worker_figures *figures = must(calloc((size_t)models->count, sizeof *figures));
-    for (int i = 0; i < models->count; i++) figures[i] = worker_measure(models->items[i].worker);
+    worker_figures *figures = must(calloc((size_t)models->base_count, sizeof *figures));
+    for (int i = 0; i < models->base_count; i++)
+        figures[i] = worker_measure(models->items[i].worker);
     bytes page = {0};
     write_requests(&page, &self->server->traffic);
     for (const metric *row = PER_MODEL; row < PER_MODEL + COUNT_OF(PER_MODEL); row++) {
         introduce(&page, row);
-        for (int i = 0; i < models->count; i++)
+        for (int i = 0; i < models->base_count; i++)
             write_value(&page, row, models->items[i].id, &figures[i]);
     }
     exchange_send(self, 200, "text/plain; version=0.0.4; charset=utf-8", page.data, page.length);

@@ -13,6 +13,11 @@ static bool check_unique(const model_list *self, const char *id, felsic_error *e
     return true;
 }
 
+static void append(model_list *self, served_model added) {
+    self->items = must(realloc(self->items, (self->count + 1) * sizeof *self->items));
+    self->items[self->count++] = added;
+}
+
 bool models_add(model_list *self, const model_offer *offer, const serve_options *options,
                 felsic_error *error) {
     served_model added = {.id = model_id_for(offer->source),
@@ -27,14 +32,27 @@ bool models_add(model_list *self, const model_offer *offer, const serve_options 
         free(added.id);
         return false;
     }
-    self->items = must(realloc(self->items, (self->count + 1) * sizeof *self->items));
-    self->items[self->count++] = added;
+    append(self, added);
+    self->base_count++;
     return true;
+}
+
+bool models_add_adapter(model_list *self, const adapter_offer *offer, felsic_error *error) {
+    served_model added = self->items[offer->base];
+    added.base_id = added.id;
+    added.id = offer->name ? model_id_from(offer->name) : model_id_for(offer->source);
+    added.defaults.adapter = offer->adapter;
+    bool unique = check_unique(self, added.id, error);
+    if (unique)
+        append(self, added);
+    else
+        free(added.id);
+    return unique;
 }
 
 void models_free(model_list *self) {
     for (int i = 0; i < self->count; i++) {
-        worker_free(self->items[i].worker);
+        if (i < self->base_count) worker_free(self->items[i].worker);
         free(self->items[i].id);
     }
     free(self->items);
@@ -55,11 +73,13 @@ static void refuse_name(const model_list *self, const char *name, bool fits_seve
 }
 
 const served_model *models_find(const model_list *self, const char *name, problem *trouble) {
-    if (self->count == 1) return self->items;
+    if (self->count == 1 || (!name && self->base_count == 1)) return self->items;
     const served_model *best = NULL;
     int least = INT_MAX, ties = 0;
     for (int i = 0; name && i < self->count; i++) {
         int distance = name_distance(name, self->items[i].id);
+        /* An adapter's name often holds its base's, so a part of it never means the adapter. */
+        if (i >= self->base_count && distance > ALL_WORDS_SAID) continue;
         if (distance < 0 || distance > least) continue;
         ties = distance == least ? ties + 1 : 0;
         least = distance;

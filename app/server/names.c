@@ -29,16 +29,20 @@ static const char *name_of_folder(char *path) {
     return owner;
 }
 
-char *model_id_for(const char *source) {
-    char *folder = realpath(source, NULL);
-    const char *name = folder ? name_of_folder(folder) : source;
+char *model_id_from(const char *name) {
     if (!*name) name = "model";
     bytes id = {0};
     bytes_add_legible(&id, name, strlen(name));
-    free(folder);
     for (char *c = id.data; *c; c++)
         if ((unsigned char)*c <= ' ' || *c == '"' || *c == '\\') *c = '_';
     return id.data;
+}
+
+char *model_id_for(const char *source) {
+    char *folder = realpath(source, NULL);
+    char *id = model_id_from(folder ? name_of_folder(folder) : source);
+    free(folder);
+    return id;
 }
 
 enum { MAX_WORDS = 16, WORD_SIZE = 32 };
@@ -100,5 +104,5 @@ int name_distance(const char *name, const char *id) {
         if (!has_word(&own, asked.items[i]) && !is_size_of(&own, asked.items[i])) return -1;
     int unsaid = 0;
     for (int i = 0; i < own.count; i++) unsaid += !has_word(&asked, own.items[i]);
-    return asked.count ? 2 + unsaid : -1;
+    return asked.count ? ALL_WORDS_SAID + unsaid : -1;
 }

@@ -20,6 +20,10 @@ bool server_add_model(server *self, const model_offer *offer, felsic_error *erro
     return models_add(&self->models, offer, self->options, error);
 }
 
+bool server_add_adapter(server *self, const adapter_offer *offer, felsic_error *error) {
+    return models_add_adapter(&self->models, offer, error);
+}
+
 bool server_start(server *self, felsic_error *error) {
     return listener_listen(&self->listener, error) && http_start(self, error);
 }

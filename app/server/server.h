@@ -22,6 +22,17 @@ typedef struct {
 
 bool server_add_model(server *self, const model_offer *offer, felsic_error *error);
 
+/* To clients it is one more model. The adapter is borrowed for the server's life. */
+typedef struct {
+    char *name; /* NULL to call it after its source */
+    const char *source;
+    int base; /* among the models, in the order in which they were added */
+    felsic_adapter *adapter;
+} adapter_offer;
+
+/* After all of the models. */
+bool server_add_adapter(server *self, const adapter_offer *offer, felsic_error *error);
+
 /* Answers requests, on threads of its own, from now on. */
 bool server_start(server *self, felsic_error *error);
 const char *server_url(const server *self);

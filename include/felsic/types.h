@@ -73,6 +73,7 @@ typedef struct {
 } felsic_rules;
 
 typedef struct felsic_grammar felsic_grammar;
+typedef struct felsic_adapter felsic_adapter;
 
 typedef struct {
     felsic_sampling sampling;
@@ -91,6 +92,7 @@ typedef struct {
     int top_logprobs; /* and so many of the likeliest tokens at each place */
     const felsic_grammar *grammar; /* or NULL; borrowed as the prompt is */
     bool split_thinking;           /* keeps reasoning out of the text; a grammar implies it */
+    const felsic_adapter *adapter; /* or NULL; borrowed as the prompt is */
 } felsic_request;
 
 typedef enum {
@@ -149,6 +151,8 @@ typedef struct {
     const felsic_tool_call *calls; /* under a grammar with tools; they are not in the text */
     int call_count;
     bool has_end_token; /* the last of `tokens` is an end token, which is no part of the text */
+    int adapted_from;   /* the first position with the adapter; -1 if it has none, or is not invoked
+                         */
 } felsic_state;
 
 typedef struct {

@@ -124,12 +124,13 @@ class Asker:
         check_names(options, ChatOptions)
         self._engine, self._schema, self._options = engine, schema, options
         self._grammar = make_grammar(engine.model, schema, options)
+        self._adapter = engine.adapter(options.get("adapter"))
 
     def ask(
         self, prompt: Prompt, streams: bool = False, on_end: Callable[[], object] | None = None
     ) -> Stream[Any]:
         model, schema = self._engine.model, self._schema
-        request = Request(model, self._options, self._grammar)
+        request = Request(model, self._options, self._adapter, self._grammar)
         request.struct.split_thinking = not self._options.get("raw")
         if self._options.get("seed") is None:
             request.struct.sampling.seed = secrets.randbits(32)

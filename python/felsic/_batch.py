@@ -22,8 +22,8 @@ def list_items(inputs: Path | Iterable[Path], pages: str | None) -> list[str]:
     ]
 
 
-def _create(model: CData, engine: CData, options: BatchOptions) -> CData:
-    request = Request(model, options)
+def _create(model: CData, adapter: CData, engine: CData, options: BatchOptions) -> CData:
+    request = Request(model, options, adapter)
     pointers = {
         "task": c_text(options.get("task")),
         "prompt": c_text(options.get("prompt")),
@@ -37,9 +37,9 @@ def _create(model: CData, engine: CData, options: BatchOptions) -> CData:
 
 
 def _write_records(
-    model: CData, engine: CData, items: Sequence[str], options: BatchOptions
+    model: CData, adapter: CData, engine: CData, items: Sequence[str], options: BatchOptions
 ) -> Generator[str | None, None, None]:
-    batch = _create(model, engine, options)
+    batch = _create(model, adapter, engine, options)
     try:
         added = taken = 0
         while taken < len(items):
@@ -56,6 +56,7 @@ def _write_records(
 
 def records(engine: Engine, items: Sequence[str], options: BatchOptions) -> Iterator[str]:
     """Lines of JSON, in the order in which they finish."""
-    model = engine.model
-    with closing(engine.start(lambda own: _write_records(model, own, items, options))) as task:
+    model, adapter = engine.model, engine.adapter(options.get("adapter"))
+    task = engine.start(lambda own: _write_records(model, adapter, own, items, options))
+    with closing(task):
         yield from task

@@ -20,14 +20,16 @@ def _relay(descriptor: int, shown: bool) -> str:
     return b"".join(chunks).decode(errors="replace")
 
 
-def pull(model: Path, *, update: bool = True) -> str:
+def pull(model: Path, *, update: bool = True, adapter: bool = False) -> str:
     """Downloads or updates a Hugging Face id, and returns its folder. A folder is left as it is.
 
     Without `update`, a cached revision is kept, and needs no network if it is complete.
+    With `adapter`, the id is a LoRA's.
     """
     if os.path.isdir(model):
         return os.fspath(model)
-    words = [PROGRAM, "pull", *([] if update else ["--no-update"]), "--", os.fspath(model)]
+    flags = ([] if update else ["--no-update"]) + (["--adapter"] if adapter else [])
+    words = [PROGRAM, "pull", *flags, "--", os.fspath(model)]
     # The command draws its progress only on a terminal, and its last line is needed here too.
     watched = sys.stderr is not None and sys.stderr.isatty()
     ours, theirs = pty.openpty() if watched else os.pipe()

@@ -10,8 +10,9 @@ from collections.abc import Callable, Generator
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
+from ._command import pull
 from ._errors import Error
-from ._library import CData, c_path, c_text, call, lib, owned
+from ._library import CData, Path, c_path, c_text, call, ffi, lib, owned
 from ._options import ModelOptions, model_options
 
 Event = TypeVar("Event")
@@ -105,7 +106,8 @@ def _serve(
 class Engine:
     def __init__(self, folder: str, options: ModelOptions) -> None:
         self._process = os.getpid()
-        self._lock = threading.Lock()
+        self._lock, self._loading = threading.Lock(), threading.Lock()
+        self._adapters: dict[str, CData] = {}
         self._inbox: SimpleQueue[Task[Any] | None] = SimpleQueue()
         self._stop = weakref.finalize(self, self._inbox.put, None)
         opened: SimpleQueue[CData] = SimpleQueue()
@@ -129,6 +131,20 @@ class Engine:
             raise Error("a model's threads do not survive a fork: load it in the new process")
         return model
 
+    def adapter(self, source: Path | None) -> CData:
+        """Each is loaded once, on the caller's thread."""
+        if source is None:
+            return ffi.NULL
+        model, adapters = self.model, self._adapters
+        key = os.path.realpath(source) if os.path.isdir(source) else os.fspath(source)
+        if key not in adapters:
+            with self._loading:
+                if key not in adapters:
+                    folder = c_path(pull(source, update=False, adapter=True))
+                    opened = call(lib.felsic_adapter_open, model, folder)
+                    adapters[key] = owned(opened, lib.felsic_adapter_free, model)
+        return adapters[key]
+
     def start(self, work: Work[Event], on_end: Callable[[], object] | None = None) -> Task[Event]:
         task = Task(work, on_end)
         with self._lock:
@@ -138,6 +154,6 @@ class Engine:
 
     def close(self) -> None:
         with self._lock:
-            self._model = None
+            self._model, self._adapters = None, {}
             self._stop()
         self._thread.join()

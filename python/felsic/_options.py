@@ -5,7 +5,7 @@ from typing import Any, Literal, TypedDict
 
 from ._errors import BadInputError
 from ._images import Image
-from ._library import CData, c_json, c_text, ffi, lib
+from ._library import CData, Path, c_json, c_text, ffi, lib
 
 Json = Mapping[str, Any]
 
@@ -39,6 +39,7 @@ class Sampling(TypedDict, total=False):
     logit_bias: Mapping[int, float] | None
     ignore_eos: bool | None
     keep_special_tokens: bool | None
+    adapter: Path | None
 
 
 class ChatOptions(Sampling, total=False):
@@ -97,12 +98,15 @@ def model_options(options: ModelOptions, cpu: CData) -> CData:
 class Request:
     """A felsic_request, with what it points to."""
 
-    def __init__(self, model: CData, options: Sampling, grammar: CData = ffi.NULL) -> None:
+    def __init__(
+        self, model: CData, options: Sampling, adapter: CData, grammar: CData = ffi.NULL
+    ) -> None:
         self.struct = request = ffi.new("felsic_request *", lib.felsic_model_info(model).defaults)
         fill(request[0], options)
         fill(request.sampling, options)
         request.logprobs = request.logprobs or request.top_logprobs > 0
         request.grammar = self._grammar = grammar
+        request.adapter = self._adapter = adapter
         if stop := options.get("stop"):
             self._texts = [c_text(text) for text in ([stop] if isinstance(stop, str) else stop)]
             request.stop = self._stop = ffi.new("char *[]", self._texts)

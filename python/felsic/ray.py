@@ -56,6 +56,8 @@ def batch(
     if actors < 1 or threads < 1:
         raise BadInputError("actors and threads must be 1 or more")
     name = os.path.abspath(model) if os.path.isdir(model) else os.fspath(model)
+    if (adapter := options.get("adapter")) and os.path.isdir(adapter):
+        options["adapter"] = os.path.abspath(adapter)
     loading: ModelOptions = {"step_seconds": -1, **(model_options or {}), "threads": threads}
     items = list_items(inputs, pages)
     tasks = actors * math.ceil(len(items) / (actors * _PAGES_PER_TASK))

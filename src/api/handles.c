@@ -46,6 +46,15 @@ char *felsic_inspect(const char *path, const felsic_inspection *options, felsic_
     return inspect_model(path, options, error);
 }
 
+felsic_adapter *felsic_adapter_open(const felsic_model *model, const char *folder,
+                                    felsic_error *error) {
+    return adapter_load(&model->checkpoint, folder, error);
+}
+
+void felsic_adapter_free(felsic_adapter *adapter) {
+    adapter_free(adapter);
+}
+
 felsic_grammar *felsic_grammar_create(const felsic_model *model, const felsic_rules *rules,
                                       felsic_error *error) {
     return grammar_create(&model->speech, rules, error);

@@ -81,6 +81,7 @@ bool checkpoint_load_weights(checkpoint *self, const char *folder, felsic_error 
             each->target->input_factors =
                 (const float *)(each->target->panels - fused_factor_bytes(each));
     }
+    self->plan = plan;
     self->weight_bytes = plan.bytes;
     tensor_files_evict(&self->files);
     return true;

@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "checkpoint/description.h"
-#include "checkpoint/safetensors.h"
+#include "checkpoint/packing.h"
 #include "checkpoint/vision_weights.h"
 
 typedef struct {
@@ -31,6 +31,7 @@ typedef struct {
     tensor_census census;
 
     tensor_files files;
+    packing_plan plan; /* by which the weights were packed */
     arena small_weights;
     region packed;
 } checkpoint;

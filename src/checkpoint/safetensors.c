@@ -47,8 +47,8 @@ static bool read_header(tensor_file *self, felsic_error *error) {
     return self->header && check_extent(self, error);
 }
 
-static bool add_file(tensor_files *self, const char *folder, const char *name,
-                     felsic_error *error) {
+bool tensor_files_add(tensor_files *self, const char *folder, const char *name,
+                      felsic_error *error) {
     file_path path = path_join(folder, name);
     for (int i = 0; i < self->count; i++)
         if (strcmp(self->files[i].path.text, path.text) == 0) return true;
@@ -75,7 +75,7 @@ static bool add_shards(tensor_files *self, const char *folder, const json_object
         if (!name || strchr(name, '/'))
             return failure(error, FELSIC_BAD_INPUT, "%s/%s: %s is not in a file of this folder",
                            folder, INDEX_FILE, tensor_name);
-        if (!add_file(self, folder, name, error)) return false;
+        if (!tensor_files_add(self, folder, name, error)) return false;
     }
     return true;
 }
@@ -83,7 +83,7 @@ static bool add_shards(tensor_files *self, const char *folder, const json_object
 bool tensor_files_open(const char *folder, tensor_files *self, felsic_error *error) {
     *self = (tensor_files){0};
     file_path single = path_join(folder, SINGLE_FILE);
-    if (file_exists(single.text)) return add_file(self, folder, SINGLE_FILE, error);
+    if (file_exists(single.text)) return tensor_files_add(self, folder, SINGLE_FILE, error);
     json_object *index;
     if (!json_read_optional_file(folder, INDEX_FILE, &index, error)) return false;
     if (!index)

@@ -20,6 +20,8 @@ typedef struct {
 
 /* model.safetensors, or else the shards that its index names. */
 bool tensor_files_open(const char *folder, tensor_files *self, felsic_error *error);
+bool tensor_files_add(tensor_files *self, const char *folder, const char *name,
+                      felsic_error *error);
 void tensor_files_close(tensor_files *self);
 
 bool tensor_files_have(const tensor_files *self, const char *name);

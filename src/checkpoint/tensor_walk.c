@@ -165,6 +165,7 @@ static bool add_to_plan(const walk *w, fused_matrix matrix) {
         if (plan->count > 0) memcpy(longer, plan->matrices, plan->count * sizeof matrix);
         plan->matrices = longer;
     }
+    matrix.target->number = plan->count;
     plan->matrices[plan->count++] = matrix;
     return true;
 }

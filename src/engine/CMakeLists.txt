@@ -1,4 +1,3 @@
-pkg_check_modules(NETTLE REQUIRED IMPORTED_TARGET GLOBAL nettle)
 felsic_layer(engine
   SOURCES chooser.c draft.c engine.c guide.c image_cache.c image_feed.c prefix_cache.c prompt.c
           recurrence.c sampler.c sequence.c snapshot_cache.c

@@ -7,7 +7,19 @@ enum {
 };
 
 void recurrence_note_fork(recurrence *self, int position, int fork) {
-    if (fork > position && (self->fork <= position || fork < self->fork)) self->fork = fork;
+    int *vacant = NULL;
+    for (int *each = self->forks; each < self->forks + MAX_FORKS; each++) {
+        if (*each == fork) return;
+        if (*each <= position) vacant = each;
+    }
+    if (vacant) *vacant = fork;
+}
+
+static int fork_before(const recurrence *self, int position) {
+    int last = 0;
+    for (int i = 0; i < MAX_FORKS; i++)
+        if (self->forks[i] < position) last = max_int(last, self->forks[i]);
+    return last;
 }
 
 /* The last mark before `position`. One is at the prompt's last row, for the same prompt again and
@@ -25,7 +37,7 @@ void recurrence_plan_snapshots(recurrence *self, snapshot_cache *cache, const ui
     int first = max_int(rows->position + 1, self->start + WORTH_A_SNAPSHOT);
     int places[SPAN_SNAPSHOTS], count = 0;
     for (int at = rows->position + rows->rows + 1; count < SPAN_SNAPSHOTS;) {
-        at = max_int(mark_before(last, at), self->fork < at ? self->fork : 0);
+        at = max_int(mark_before(last, at), fork_before(self, at));
         if (at < first) break;
         places[count++] = at;
     }

@@ -7,7 +7,8 @@
 enum { WORTH_WAITING = 16 }; /* rows that save more than a step costs */
 
 static const char WHAT[] = "the sequence";
-static const felsic_state IDLE = {.finish = FELSIC_STOPPED, .text = "", .thinking = ""};
+static const felsic_state IDLE = {
+    .finish = FELSIC_STOPPED, .text = "", .thinking = "", .adapted_from = -1};
 
 void sequence_init(felsic_sequence *self, sequence_commons *commons) {
     *self = (felsic_sequence){.commons = commons, .state = IDLE};
@@ -134,9 +135,12 @@ static const rope_shape *rope_of(const felsic_sequence *self) {
     return &self->commons->model->description.decoder.attention.rope;
 }
 
-/* Rows that were rotated by other frequencies must not pass for each other. */
+/* Rows that were rotated by other frequencies, or read with another adapter, must not pass for each
+ * other. */
 static void set_key(const felsic_sequence *self, int position, uint64_t key) {
     uint64_t variant = rope_variant(rope_of(self), max_int(self->read_as, position + 1));
+    if (self->adapted_from >= 0 && position >= self->adapted_from)
+        key = mix_bits(key) ^ self->request.adapter->digest;
     self->keys[position] = key ^ variant << 32;
 }
 
@@ -167,6 +171,8 @@ static bool adopt_prompt(felsic_sequence *self, const felsic_prompt *prompt, fel
     const felsic_request *request = &self->request;
     int room = self->commons->model->options.context - prompt->length;
     self->prompt = prompt;
+    self->adapted_from =
+        request->adapter ? adapter_start(request->adapter, prompt->tokens, prompt->length) : -1;
     self->opening = prompt->opens_text;
     self->length = prompt->length;
     self->limit =
@@ -178,6 +184,8 @@ static bool adopt_prompt(felsic_sequence *self, const felsic_prompt *prompt, fel
     if (!self->tokens || !self->keys) return false;
     memcpy(self->tokens, prompt->tokens, prompt->length * sizeof *self->tokens);
     rewind_rows(self);
+    /* The base model and other adapters share all before an invocation. */
+    recurrence_note_fork(&self->recurrence, 0, self->adapted_from);
     if (!reserve(self, 0, error)) return false;
     reuse_prefix(self);
     return reserve(self, prompt->length, error);
@@ -190,6 +198,8 @@ bool sequence_start(felsic_sequence *self, const felsic_prompt *prompt,
     self->request = *request;
     if (prompt->model != self->commons->model)
         return failure(error, FELSIC_BAD_INPUT, "the prompt was made for another model");
+    if (request->adapter && request->adapter->model != self->commons->model)
+        return failure(error, FELSIC_BAD_INPUT, "the adapter was opened for another model");
     const felsic_grammar *grammar = request->grammar;
     if (grammar && grammar->speech != self->commons->guide.speech)
         return failure(error, FELSIC_BAD_INPUT, "the grammar was made for another model");
@@ -202,7 +212,8 @@ bool sequence_start(felsic_sequence *self, const felsic_prompt *prompt,
         return false;
     }
     drafter_reset(&self->drafter);
-    self->state = (felsic_state){.prompt_tokens = prompt->length};
+    self->state =
+        (felsic_state){.prompt_tokens = prompt->length, .adapted_from = self->adapted_from};
     self->waiting = true;
     open_images(self);
     publish(self);
@@ -238,7 +249,9 @@ span sequence_plan(felsic_sequence *self, int room) {
                  .position = self->position,
                  .shift = self->prompt->shift,
                  .length = self->read_as,
-                 .state = &self->recurrence.state};
+                 .state = &self->recurrence.state,
+                 .adapter = self->adapted_from >= 0 ? self->request.adapter : NULL,
+                 .adapted_from = self->adapted_from};
     if (self->prompt->places && self->position < self->prompt->length)
         rows.places = self->prompt->places + self->position;
     if (sequence_decoding(self)) {

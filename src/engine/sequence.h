@@ -34,11 +34,12 @@ typedef struct felsic_sequence {
     int read_as; /* the length of the text that was last read as a whole, on which RoPE may depend
                   */
     int32_t *tokens; /* [limit]; drafts follow the known ones */
-    uint64_t *keys;  /* [limit], as prompt_keys gives them, and marked by RoPE's variant */
+    uint64_t *keys;  /* [limit], as prompt_keys gives them, and marked by RoPE and adapter */
 
     const felsic_prompt *prompt;
     felsic_request request;
-    bool waiting; /* it has read nothing yet, and may still take over what another reads */
+    int adapted_from; /* the first position with the request's adapter; negative for none */
+    bool waiting;     /* it has read nothing yet, and may still take over what another reads */
     image_feed images;
     chooser chooser;
     drafter drafter;

@@ -1,5 +1,7 @@
 #include "model/block.h"
 
+#include "model/adaptation.h"
+
 void linear_in_steps(device *on, tensor input, const norm_weights *norm,
                      const linear_weights *weights, epilogue how, tensor output) {
     for (int first = 0; first < input.rows; first += STEP_ROWS) {
@@ -51,6 +53,11 @@ int stack_widest_input(const stack_description *description) {
     return max_int(max_int(mixed, expert), max_int(description->width, description->mlp_width));
 }
 
+static void project(const stack_state *stack, tensor input, const norm_weights *norm,
+                    const linear_weights *weights, epilogue how, tensor output) {
+    adapted_linear(stack->adaptation, stack->device, input, norm, weights, how, output);
+}
+
 static void attend(const stack_state *stack, const block_weights *weights, int layer,
                    ragged_batch batch, bool outputs_only) {
     attention_input attention = {
@@ -69,9 +76,9 @@ static void attend(const stack_state *stack, const block_weights *weights, int l
 void block_attend(const stack_state *stack, const block_weights *weights, int layer,
                   ragged_batch batch, bool outputs_only) {
     const layer_description *kind = &stack->description->layers[layer];
-    linear_in_steps(stack->device, tensor_rows(stack->residual, 0, batch.rows),
-                    &weights->attention_norm, &weights->qkv, (epilogue){.scale = 1},
-                    kind->recurrent ? stack->mamba.projected : stack->qkv);
+    project(stack, tensor_rows(stack->residual, 0, batch.rows), &weights->attention_norm,
+            &weights->qkv, (epilogue){.scale = 1},
+            kind->recurrent ? stack->mamba.projected : stack->qkv);
     if (kind->recurrent)
         ops_mamba(stack->device, &stack->mamba,
                   &(mamba_input){&weights->mamba, kind->mamba_slot, batch, outputs_only});
@@ -84,12 +91,11 @@ static void add_result(const stack_state *stack, tensor input, const linear_weig
                        const norm_weights *norm, tensor x) {
     float scale = stack->description->residual_multiplier;
     if (!stack->description->result_norms) {
-        linear_in_steps(stack->device, input, NULL, weights,
-                        (epilogue){.residual = true, .scale = scale}, x);
+        project(stack, input, NULL, weights, (epilogue){.residual = true, .scale = scale}, x);
         return;
     }
     tensor branch = tensor_rows(stack->branch, 0, x.rows);
-    linear_in_steps(stack->device, input, NULL, weights, (epilogue){.scale = 1}, branch);
+    project(stack, input, NULL, weights, (epilogue){.scale = 1}, branch);
     ops_normalize(stack->device, branch, norm, branch);
     ops_move_rows(stack->device, branch, (row_moves){.count = x.rows, .scale = scale, .add = true},
                   x);
@@ -100,15 +106,15 @@ static tensor expand(const stack_state *stack, const block_weights *weights, ten
                      tensor room) {
     const stack_description *shape = stack->description;
     epilogue activate = {.activation = shape->activation, .gated = shape->gated, .scale = 1};
-    linear_in_steps(stack->device, x, &weights->mlp_norm, &weights->up, activate, room);
+    project(stack, x, &weights->mlp_norm, &weights->up, activate, room);
     return tensor_rows(room, 0, x.rows);
 }
 
 static void add_experts(const stack_state *stack, const block_weights *weights, tensor x) {
     const stack_description *shape = stack->description;
     if (shape->experts.shared_width > 0)
-        linear_in_steps(stack->device, expand(stack, weights, x, stack->shared), NULL,
-                        &weights->down, (epilogue){.scale = 1}, stack->branch);
+        project(stack, expand(stack, weights, x, stack->shared), NULL, &weights->down,
+                (epilogue){.scale = 1}, stack->branch);
     experts_input input = {
         .weights = &weights->experts,
         .norm = &weights->mlp_norm,

@@ -22,6 +22,7 @@ typedef struct {
     tensor branch;   /* [rows, width]: a result that is not added to the residual as it is made */
     experts_state experts;
     mamba_buffers mamba;
+    struct adaptation *adaptation; /* NULL in a tower */
 } stack_state;
 
 bool stack_allocate(stack_state *stack, device *on, const stack_description *description, int rows,

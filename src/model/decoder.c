@@ -10,7 +10,9 @@ bool decoder_allocate(decoder *self, const checkpoint *model, device *on, felsic
     const model_description *description = &model->description;
     int rows = model->options.batch_rows;
     *self = (decoder){.model = model};
-    return stack_allocate(&self->stack, on, &description->decoder, rows, error) &&
+    if (!stack_allocate(&self->stack, on, &description->decoder, rows, error)) return false;
+    self->stack.adaptation = &self->adaptation;
+    return adaptation_allocate(&self->adaptation, &description->decoder, rows, error) &&
            tensor_allocate(&self->outputs, rows, description->decoder.width, error) &&
            tensor_allocate(&self->logits, LOGIT_ROWS, description->vocab_size, error) &&
            tensor_allocate(&self->streams, rows,
@@ -23,6 +25,7 @@ bool decoder_allocate(decoder *self, const checkpoint *model, device *on, felsic
 
 void decoder_free(decoder *self) {
     stack_free(&self->stack);
+    adaptation_free(&self->adaptation);
     tensor_free(&self->outputs);
     tensor_free(&self->logits);
     tensor_free(&self->streams);
@@ -93,6 +96,7 @@ static tensor gather_outputs(const decoder *self, ragged_batch batch) {
         end += rows->rows;
         for (int row = end - rows->outputs; row < end; row++) self->row_numbers[count++] = row;
     }
+    adaptation_choose(self->stack.adaptation, batch, true);
     row_moves moves = {.from = self->row_numbers, .count = count, .scale = 1};
     ops_move_rows(self->stack.device, self->stack.residual, moves, self->outputs);
     return tensor_rows(self->outputs, 0, count);
@@ -120,6 +124,7 @@ void decoder_forward(const decoder *self, ragged_batch batch, float *logits) {
 
     if (self->model->description.learned_positions) add_positions(self, batch);
     add_streams(self, 0, NULL, x);
+    adaptation_choose(stack->adaptation, batch, false);
     ops_rope_angles(stack->device, &shape->rope, batch, stack->angles);
     for (int layer = 0; layer < stack->description->layer_count; layer++) {
         const block_weights *weights = &self->model->decoder.blocks[layer];

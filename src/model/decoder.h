@@ -2,11 +2,13 @@
 #ifndef FELSIC_MODEL_DECODER_H
 #define FELSIC_MODEL_DECODER_H
 
+#include "model/adaptation.h"
 #include "model/block.h"
 
 typedef struct {
     const checkpoint *model;
     stack_state stack;
+    adaptation adaptation;
     tensor outputs; /* [rows, width]: the residual of the rows that need logits */
     tensor logits;  /* [a few rows, vocab] */
     tensor streams; /* [rows, stream_count * width]: what is added to images' rows on the way */

@@ -76,3 +76,7 @@ void tensor_free(tensor *self) {
 tensor tensor_rows(tensor whole, int first, int count) {
     return (tensor){.data = tensor_row(whole, first), .rows = count, .width = whole.width};
 }
+
+tensor tensor_reuse(tensor room, int rows, int width) {
+    return (tensor){.data = room.data, .rows = rows, .width = width};
+}

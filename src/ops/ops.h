@@ -27,6 +27,8 @@ typedef struct {
 bool tensor_allocate(tensor *self, int rows, int width, felsic_error *error);
 void tensor_free(tensor *self);
 tensor tensor_rows(tensor whole, int first, int count);
+/* The same memory in another shape, no larger, for an operation that writes its padding too. */
+tensor tensor_reuse(tensor room, int rows, int width);
 
 /* A matrix as a checkpoint stores it. */
 typedef struct {
@@ -87,11 +89,15 @@ typedef struct {
     const char *panels;
     const float *bias;          /* NULL, or PANEL values for each panel */
     const float *input_factors; /* NULL, or what multiplies each input after its norm */
+    int number;                 /* among its model's linear layers */
 } linear_weights;
 
 /* output = how(norm(input) * weights). `norm` may be NULL. */
 void ops_linear(device *self, tensor input, const norm_weights *norm, const linear_weights *weights,
                 epilogue how, tensor output);
+
+/* The last step of ops_linear alone. `sums` is a layer's output with every panel's columns. */
+void ops_activate(device *self, tensor sums, epilogue how, tensor output);
 
 enum { MAX_EXPERTS = 1024 };
 
@@ -227,6 +233,8 @@ typedef struct {
      * and lie after `position` and not past the rows before those. */
     const struct mamba_state *state, *snapshots;
     int drafts, snapshot_count;
+    const struct felsic_adapter *adapter; /* NULL, or one for the positions from the next on */
+    int adapted_from;
 } span;
 
 typedef struct {

@@ -106,3 +106,21 @@ static void normalize_row(void *context, int row, int thread) {
 void ops_normalize(device *self, tensor input, const norm_weights *norm, tensor output) {
     device_each_row(self, input.rows, normalize_row, &(norm_job){self, input, output, norm});
 }
+
+typedef struct {
+    device *device;
+    tensor sums, output;
+    epilogue how;
+} activation_job;
+
+static void activate_row(void *context, int row, int thread) {
+    (void)thread;
+    const activation_job *job = context;
+    job->device->kernels.finish(&job->how, tensor_row(job->sums, row), NULL,
+                                job->sums.width / PANEL, tensor_row(job->output, row),
+                                job->how.gated ? PANEL / 2 : PANEL);
+}
+
+void ops_activate(device *self, tensor sums, epilogue how, tensor output) {
+    device_each_row(self, sums.rows, activate_row, &(activation_job){self, sums, output, how});
+}

@@ -3,8 +3,8 @@
  * SCRIPT is a JSON list of rounds, and a round is a list of requests that run together in one
  * engine:
  * {"text", "images": [path], "max_tokens", "temperature", "seed", "plain", "fresh", "steps",
- * "bias": [[id, value]], "top", "chat" in place of "text", "rules", "split", "eos"}. A request with
- * "steps" is abandoned after that many. Prints a line of JSON for each request. */
+ * "bias": [[id, value]], "top", "chat" in place of "text", "rules", "split", "eos", "adapter"}. A
+ * request with "steps" is abandoned after that many. Prints a line of JSON for each request. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +19,7 @@ typedef struct {
     felsic_prompt *prompt;
     felsic_sequence *sequence;
     felsic_grammar *grammar;
+    felsic_adapter *adapter;
     uint64_t logits_hash; /* of every row that a token was chosen from */
     int steps_left, top;
     int steps_taken, first_token_step;
@@ -49,6 +50,11 @@ static lane start(const felsic_model *model, felsic_engine *engine, const json_o
         felsic_rules rules = rules_from(json_member(given, "rules"));
         request.grammar = self.grammar = felsic_grammar_create(model, &rules, &error);
         require(self.grammar);
+    }
+    const char *adapter = json_string_member(given, "adapter");
+    if (adapter) {
+        request.adapter = self.adapter = felsic_adapter_open(model, adapter, &error);
+        require(self.adapter);
     }
     request.max_tokens = number(given, "max_tokens");
     request.sampling.temperature = (float)json_object_get_double(json_member(given, "temperature"));
@@ -121,6 +127,7 @@ static void run_round(const felsic_model *model, felsic_engine *engine, const js
         felsic_sequence_free(lanes[i].sequence);
         felsic_prompt_free(lanes[i].prompt);
         felsic_grammar_free(lanes[i].grammar);
+        felsic_adapter_free(lanes[i].adapter);
     }
 }
 

@@ -41,10 +41,12 @@ static bool create_batch(batch_run *self, felsic_error *error) {
     const arguments *args = self->args;
     felsic_options loading = args->options;
     loading.step_seconds = -1; /* nobody waits on a stream */
-    if (!runner_open(&self->model, args->model, loading, error)) return false;
+    if (!runner_open(&self->model, args->model, requested_adapter(args), loading, error))
+        return false;
     felsic_request request = requested_answer(args, &self->model.info->defaults);
     /* Not a random one, so that a rerun goes on as the first would have. */
     request.sampling.seed = args->request.sampling.seed;
+    request.adapter = self->model.adapter;
     felsic_batch_options options = {.task = args->job.task,
                                     .prompt = args->job.prompt,
                                     .system = args->system,

@@ -103,6 +103,7 @@ bool hub_cache_link(const hub_cache *self, const char *name, const char *hash,
                     felsic_error *error) {
     path_name path = hub_cache_snapshot_file(self, name), draft = draft_path(self);
     path_name target = format_path("../../blobs/%s", hash);
+    for (; (name = strchr(name, '/')); name++) target = format_path("../%s", target.text);
     return make_parents(path.text, error) &&
            publish(symlink(target.text, draft.text) == 0, draft.text, path.text, error);
 }

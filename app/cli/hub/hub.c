@@ -20,8 +20,9 @@ static const char *const MODEL_FILES[] = {"generation_config.json", "chat_templa
 typedef struct {
     hub_repository repository;
     bool offline;
-    bool refresh;         /* asks the hub even about the files that are cached */
-    const char *sketches; /* the folder for stand-ins, or NULL to download the weights */
+    bool refresh;          /* asks the hub even about the files that are cached */
+    const char *subfolder; /* of an adapter: empty, or with a slash at its end */
+    const char *sketches;  /* the folder for stand-ins, or NULL to download the weights */
 } gathering;
 
 static bool is_offline(void) {
@@ -112,9 +113,16 @@ static bool obtain_optional(gathering *self, const char *const *names, felsic_er
     return true;
 }
 
+static bool is_adapter(hub_need need) {
+    return need == HUB_ADAPTER || need == HUB_NEWEST_ADAPTER;
+}
+
 static bool gather(gathering *self, hub_need need, felsic_error *error) {
     static const char *const CONFIG[] = {"config.json", NULL}, *const TOKENIZER[] = {
                                                                    "tokenizer.json", NULL};
+    if (is_adapter(need))
+        return require(self, format_path("%sadapter_config.json", self->subfolder).text, error) &&
+               require(self, format_path("%sadapter_%s", self->subfolder, WEIGHTS).text, error);
     if (need == HUB_TOKENIZER)
         return require(self, *TOKENIZER, error) && obtain_optional(self, CONFIG, error) &&
                obtain_optional(self, TOKENIZER_FILES, error);
@@ -134,23 +142,32 @@ static bool gather_or_make_do(gathering *self, hub_need need, felsic_error *erro
     return gather(self, need, &ignored);
 }
 
-static bool is_hub_id(const char *model) {
-    const char *slash = strchr(model, '/');
-    return slash && is_plain_name(model, (size_t)(slash - model)) &&
-           is_plain_name(slash + 1, strlen(slash + 1));
+/* How many plain names slashes part it into; 0 if any is not one. */
+static int count_names(const char *path) {
+    for (int count = 1;; count++) {
+        size_t length = strcspn(path, "/");
+        if (!is_plain_name(path, length)) return 0;
+        if (!path[length]) return count;
+        path += length + 1;
+    }
 }
 
-static bool fetch(const char *id, hub_need need, path_name *folder, felsic_error *error) {
-    gathering self = {.repository.id = id, .offline = is_offline()};
+static bool fetch(const char *source, hub_need need, path_name *folder, felsic_error *error) {
+    size_t length = strcspn(source, "/") + 1;
+    length += strcspn(source + length, "/");
+    path_name repository = format_path("%.*s", (int)length, source);
+    path_name below = format_path("%s/", source + length);
+    const char *id = repository.text;
+    gathering self = {.repository.id = id, .offline = is_offline(), .subfolder = below.text + 1};
     hub_cache *cache = &self.repository.cache;
     hub_cache_locate(cache, id);
-    self.refresh = need == HUB_NEWEST_MODEL && !self.offline;
+    self.refresh = (need == HUB_NEWEST_MODEL || need == HUB_NEWEST_ADAPTER) && !self.offline;
     bool pinned = !self.refresh && hub_cache_read_main(cache);
     /* The branch moves last, so that a failed update leaves the old revision in use. */
     bool succeeded =
         gather_or_make_do(&self, need, error) && (pinned || hub_cache_write_main(cache, error));
     http_close(&self.repository.client);
-    *folder = hub_cache_snapshot(cache);
+    *folder = format_path("%s%s", hub_cache_snapshot(cache).text, source + length);
     return succeeded;
 }
 
@@ -168,9 +185,12 @@ bool hub_resolve(const char *model, hub_need need, path_name *folder, felsic_err
     if (stat(model, &status) == 0) {
         *folder = format_path("%s", model);
         return S_ISDIR(status.st_mode) ||
-               fail(error, "%s is a file; MODEL is the folder that holds config.json", model);
+               fail(error, "%s is a file; %s", model,
+                    is_adapter(need) ? "ADAPTER is the folder that holds adapter_config.json"
+                                     : "MODEL is the folder that holds config.json");
     }
-    if (is_hub_id(model)) return fetch(model, need, folder, error);
+    int names = count_names(model);
+    if (names == 2 || (names > 2 && is_adapter(need))) return fetch(model, need, folder, error);
     if (errno != ENOENT) return fail(error, "%s: %s", model, strerror(errno));
     return fail(error, "%s: no such folder, and not a Hugging Face id (OWNER/NAME)", model);
 }

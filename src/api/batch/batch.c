@@ -7,6 +7,7 @@
 
 #include "api/batch/inputs.h"
 #include "base/system.h"
+#include "checkpoint/adapter.h"
 #include "text/characters.h"
 
 static const char WHAT[] = "the batch";
@@ -89,6 +90,8 @@ static short_digest digest_settings(const felsic_batch *self) {
     sha256_init(&hash);
     sha256_update(&hash, sizeof numbers, (const uint8_t *)numbers);
     hash_text(&hash, self->model->name);
+    if (request->adapter)
+        sha256_update(&hash, sizeof(uint64_t), (const uint8_t *)&request->adapter->digest);
     hash_text(&hash, json_compact(self->common));
     for (int i = 0; i < request->stop_count; i++) hash_text(&hash, request->stop[i]);
     return digest_finish(&hash);
