@@ -61,14 +61,20 @@ void device_multiply(const device *self, int thread, panel_range range) {
     }
 }
 
+/* Each task has a panel, and a share of the others that shrinks from task to task: long runs keep
+ * memory streaming, and short ones let the threads end together. */
+static size_t first_panel(const linear_job *job, size_t task) {
+    size_t tasks = job->panel_tasks, others = job->weights->panel_count - tasks;
+    return task + others * task * (2 * tasks - task) / (tasks * tasks);
+}
+
 static void multiply_panels(void *context, int task, int thread) {
     const linear_job *job = context;
     int first_row = task % job->row_tasks * job->task_rows;
-    size_t share = task / job->row_tasks, panels = job->weights->panel_count;
     panel_range range = {
         .weights = job->weights,
-        .first = share * panels / job->panel_tasks,
-        .end = (share + 1) * panels / job->panel_tasks,
+        .first = first_panel(job, task / job->row_tasks),
+        .end = first_panel(job, task / job->row_tasks + 1),
         .slabs = (const input_slab *)job->device->workspace.data + first_row,
         .batch_rows = job->input.rows,
         .how = job->how,
@@ -78,15 +84,12 @@ static void multiply_panels(void *context, int task, int thread) {
     device_multiply(job->device, thread, range);
 }
 
-/* The fewest rows take a few panels abreast, in as many tasks for each thread. More take long runs
- * of panels, so that each thread reads one unbroken stream. Many rows take a panel at a time, and
- * are split only as far as the threads need. */
+/* Few rows take runs of panels. Many take a panel at a time, and are split only as far as the
+ * threads need. */
 static void plan_tasks(linear_job *job) {
     int rows = job->input.rows, panels = job->weights->panel_count;
     int threads = pool_threads(job->device->pool), wanted = TASKS_PER_THREAD * threads;
     job->panel_tasks = rows < STREAMING_ROWS ? min_int(panels, wanted) : panels;
-    if (goes_abreast(job->device, job->weights, rows))
-        job->panel_tasks = min_int(panels, (int)round_up(divide_up(panels, ABREAST), threads));
     int splits = max_int(divide_up(rows, LINEAR_TASK_ROWS),
                          min_int(divide_up(wanted, panels), rows / STREAMING_ROWS));
     job->task_rows = (int)round_up(divide_up(rows, splits), ROW_UNIT);

@@ -8,7 +8,7 @@
 #define LANES 8
 #include "kernels/generic/vector_types.h"
 
-enum { TILE_ROWS = 6, TILE_VECTORS = 2, Q8_WEIGHT_BIAS = 128 };
+enum { TILE_ROWS = 6, TILE_VECTORS = 2, Q8_WEIGHT_BIAS = 128, STREAMS = 4, FETCH_LEAD = 0 };
 
 INLINE vfloat vec_fma(vfloat a, vfloat b, vfloat c) {
     return INTRINSIC(mm256_fmadd_ps)(a, b, c);

@@ -8,7 +8,7 @@
 #define LANES 16
 #include "kernels/generic/vector_types.h"
 
-enum { TILE_ROWS = 6, TILE_VECTORS = 4, Q8_WEIGHT_BIAS = 128 };
+enum { TILE_ROWS = 6, TILE_VECTORS = 4, Q8_WEIGHT_BIAS = 128, STREAMS = 1, FETCH_LEAD = 4096 };
 
 INLINE vfloat vec_fma(vfloat a, vfloat b, vfloat c) {
     return INTRINSIC(mm512_fmadd_ps)(a, b, c);

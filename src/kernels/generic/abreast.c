@@ -1,5 +1,5 @@
 /* A few rows times several panels, for the 8-bit formats. Here the time goes on reading weights,
- * and a core reads several streams at once far faster than one. So the panels advance together, a
+ * so as many panels as the target likes streams advance together, a
  * run at a time. The integer sums and their scaling are those of the tile. */
 #include "kernels/generic/narrow.h"
 #include "kernels/generic/tile.h"
@@ -77,7 +77,8 @@ INLINE void add_columns(weight_format format, const input_slab *slabs, int rows,
 /* The loads cross a run column by column. Fetching the next run in order is what lets the hardware
  * recognise a stream and get ahead of it. */
 INLINE void fetch_in_order(const char *start, int bytes) {
-    UNROLLED for (int at = 0; at < bytes; at += CACHE_LINE) __builtin_prefetch(start + at, 0, 2);
+    UNROLLED for (int at = 0; at < bytes; at += CACHE_LINE)
+        __builtin_prefetch(start + FETCH_LEAD + at, 0, 2);
 }
 
 INLINE int run_bytes(weight_format format) {
@@ -90,6 +91,7 @@ INLINE void add_lone_run(const input_slab *slab, const char *weights, int run, v
     UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) sums[v] = starting_sum(slab, run);
     _Pragma("GCC unroll 1") for (int word = 0; word < Q8_RUN; word++) {
         vint inputs = vec_splat_word(slab->words + (size_t)run * Q8_RUN + word);
+        if (FETCH_LEAD > 0) fetch_in_order(weights + run_bytes(WEIGHTS_Q8), PANEL_ROW_BYTES);
         UNROLLED for (int v = 0; v < PANEL_VECTORS; v++, weights += sizeof(vfloat)) {
             sums[v] = vec_dot_q8(sums[v], (vint)vec_load(weights), inputs);
         }
@@ -131,13 +133,13 @@ INLINE void scale_totals(const input_slab *slabs, int rows, const char *scales, 
 INLINE void multiply(weight_format format, int rows, abreast_product p) {
     size_t apart = panel_bytes(format, p.inputs);
     int width = padded_width(p.inputs);
-    panel_totals totals[ABREAST];
+    panel_totals totals[STREAMS];
     const char *block = p.panels;
     for (int first = 0; first < width; first += Q8_GROUP, p.slabs += rows) {
         const char *scales = block;
         block += PANEL_ROW_BYTES;
         for (int i = 0; i < p.panel_count; i++) {
-            if (format != WEIGHTS_Q8 || rows > 1)
+            if (format != WEIGHTS_Q8 || rows > 1 || FETCH_LEAD > 0)
                 fetch_in_order(scales + i * apart + run_bytes(format), PANEL_ROW_BYTES);
             start_totals(p.slabs, rows, totals[i]);
         }
@@ -154,12 +156,17 @@ INLINE void multiply(weight_format format, int rows, abreast_product p) {
     }
 }
 
-/* A lone row needs no loop. */
-INLINE void multiply_rows(weight_format format, const abreast_product *p) {
-    if (p->rows == 1)
-        multiply(format, 1, *p);
-    else
-        multiply(format, p->rows, *p);
+INLINE void multiply_rows(weight_format format, const abreast_product *whole) {
+    abreast_product p = *whole;
+    for (int left = whole->panel_count; left > 0; left -= STREAMS) {
+        p.panel_count = STREAMS == 1 ? 1 : min_int(STREAMS, left);
+        if (p.rows == 1) /* which needs no loop */
+            multiply(format, 1, p);
+        else
+            multiply(format, p.rows, p);
+        p.panels += STREAMS * panel_bytes(format, p.inputs);
+        p.sums += (size_t)STREAMS * p.rows * PANEL;
+    }
 }
 
 static void multiply_q8(const abreast_product *p) {

@@ -8,7 +8,7 @@
 #define LANES 4
 #include "kernels/generic/vector_types.h"
 
-enum { TILE_ROWS = 6, TILE_VECTORS = 4, Q8_WEIGHT_BIAS = 0 };
+enum { TILE_ROWS = 6, TILE_VECTORS = 4, Q8_WEIGHT_BIAS = 0, STREAMS = 4, FETCH_LEAD = 0 };
 
 INLINE vfloat vec_fma(vfloat a, vfloat b, vfloat c) {
     return vfmaq_f32(c, a, b);

@@ -9,6 +9,10 @@ enum {
     TILE_ROWS = 4, /* a tile's accumulators, which must fit the registers */
     TILE_VECTORS = 2,
     Q8_WEIGHT_BIAS = 128, /* added to stored weights, where vec_dot_q8 takes them unsigned */
+    /* How a core reads memory fastest. Zen 3 wants several streams, left to its own prefetcher.
+     * Zen 5 wants one, fetched some bytes ahead. */
+    STREAMS = 4,
+    FETCH_LEAD = 0,
 };
 
 /* a * b + c */
