@@ -100,8 +100,8 @@ static inline bool kv_format_takes(kv_format format, int head_size) {
 
 /* One head's share of a page, as byte offsets:
  *     word keys[key_words][KV_PAGE], word values[value_words][padded head size], kv_scales
- * KV_I8 is KV_I16 with each two cache lines of codes folded into one, the first in the low bytes.
- * Its keys are rotated, so it takes only heads of whole blocks. */
+ * A word of values spans positions as a block's word spans inputs. KV_I8's keys are rotated, and
+ * packed as weights are, so it takes only heads of whole blocks. */
 typedef struct {
     int key_words, value_words, padded_size;
     size_t values, scales, bytes;
@@ -116,14 +116,14 @@ typedef struct {
 } kv_scales;
 
 static inline kv_layout kv_layout_of(kv_format format, int head_size) {
-    int per_word = format == KV_F32 ? 1 : 2, folds = format == KV_I8 ? 2 : 1;
+    int per_word = format == KV_F32 ? 1 : format == KV_I16 ? 2 : 4;
     kv_layout layout = {
         .key_words = divide_up(head_size, per_word),
         .value_words = KV_PAGE / per_word,
         .padded_size = divide_up(head_size, HEAD_PADDING) * HEAD_PADDING,
     };
-    layout.values = (size_t)layout.key_words * PANEL_ROW_BYTES / folds;
-    layout.scales = layout.values + (size_t)layout.value_words * layout.padded_size * 4 / folds;
+    layout.values = (size_t)layout.key_words * PANEL_ROW_BYTES;
+    layout.scales = layout.values + (size_t)layout.value_words * layout.padded_size * 4;
     layout.bytes = layout.scales + (format == KV_F32 ? 0 : sizeof(kv_scales));
     return layout;
 }

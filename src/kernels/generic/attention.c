@@ -7,6 +7,9 @@
 #include "kernels/generic/kv_codes.h"
 #include "kernels/generic/tile.h"
 
+typedef enum { IN_F32, IN_SHORTS, IN_WIDENED, IN_BYTES } arithmetic;
+static const kv_format FORMATS[] = {KV_F32, KV_I16, KV_I8, KV_I8};
+
 /* A softmax's denominator is total * 2^peak. */
 typedef struct {
     float peak, total;
@@ -24,11 +27,11 @@ INLINE const kv_scales *page_scales(const segment *keys, int page) {
 }
 
 /* Shrinks each dot product by as much as tanh shrinks its multiple by `scale`. */
-INLINE void cap_scores(kv_format format, const segment *keys, float scale, float *scores) {
+INLINE void cap_scores(arithmetic how, const segment *keys, float scale, float *scores) {
     for (int page = 0; page < keys->page_count; page++, scores += KV_PAGE) {
         for (int i = 0; i < KV_PAGE; i += LANES) {
             vfloat dot = vec_load(scores + i), scaled = dot * scale;
-            if (format != KV_F32) scaled *= vec_load(page_scales(keys, page)->key + i);
+            if (how != IN_F32) scaled *= vec_load(page_scales(keys, page)->key + i);
             vec_store(scores + i, dot * vec_tanh_ratio(scaled));
         }
     }
@@ -36,7 +39,7 @@ INLINE void cap_scores(kv_format format, const segment *keys, float scale, float
 
 /* Turns dot products into exponents of two, hides those outside `start` to `end`, and gives the
  * peak. */
-INLINE float scale_scores(kv_format format, const segment *keys, float scale, int start, int end,
+INLINE float scale_scores(arithmetic how, const segment *keys, float scale, int start, int end,
                           float *scores) {
     vfloat peaks[2] = {vec_splat(-INFINITY), vec_splat(-INFINITY)};
     for (int page = 0; page < keys->page_count;
@@ -45,7 +48,7 @@ INLINE float scale_scores(kv_format format, const segment *keys, float scale, in
         const kv_scales *scales = page_scales(keys, page);
         UNROLLED for (int i = 0; i < KV_PAGE; i += LANES) {
             vfloat score = vec_load(scores + i) * scale;
-            if (format != KV_F32)
+            if (how != IN_F32)
                 score = vec_fma(score, vec_load(scales->key + i), vec_load(scales->value_log2 + i));
             if (partly)
                 score =
@@ -58,54 +61,76 @@ INLINE float scale_scores(kv_format format, const segment *keys, float scale, in
     return vec_largest(vec_max(peaks[0], peaks[1]));
 }
 
+INLINE int weights_per_word(arithmetic how) {
+    return how == IN_F32 ? 1 : how == IN_BYTES ? 4 : 2;
+}
+
+/* Evenly spread between -1/2 and 1/2. Without it, all of a long tail of weights rounds to zero. */
+INLINE vfloat dither(int position) {
+    return (vec_to_float((vec_lane_numbers() + position) * 39 & (KV_PAGE - 1)) - 31.5F) / KV_PAGE;
+}
+
 /* Leaves each page's weights, as words, where its scores began. */
-INLINE softmax_part weigh_scores(kv_format format, const segment *keys, float peak, float *scores) {
-    enum { HALF = KV_PAGE / 2 };
-    if (format != KV_F32) peak -= WEIGHT_BITS;
-    vfloat low_total = {0}, high_total = {0};
+INLINE softmax_part weigh_scores(arithmetic how, const segment *keys, float peak, float *scores) {
+    const int per_word = weights_per_word(how), words = KV_PAGE / per_word;
+    if (how != IN_F32) peak -= how == IN_BYTES ? BYTE_WEIGHT_BITS : WEIGHT_BITS;
+    vfloat totals[2] = {0};
     for (int page = 0; page < keys->page_count; page++, scores += KV_PAGE) {
         const float *inverse = page_scales(keys, page)->value_inverse;
-        UNROLLED for (int i = 0; i < HALF; i += LANES) {
-            vfloat low = vec_exp2(vec_load(scores + i) - peak, format == KV_F32);
-            vfloat high = vec_exp2(vec_load(scores + HALF + i) - peak, format == KV_F32);
-            if (format != KV_F32) {
-                low_total = vec_fma(low, vec_load(inverse + i), low_total);
-                high_total = vec_fma(high, vec_load(inverse + HALF + i), high_total);
-                vec_store(scores + i,
-                          (vfloat)((vbits)vec_round(low) | (vbits)vec_round(high) << 16));
-            } else {
-                low_total += low;
-                high_total += high;
-                vec_store(scores + i, low);
-                vec_store(scores + HALF + i, high);
+        UNROLLED for (int i = 0; i < words; i += LANES) {
+            vbits word = {0};
+            UNROLLED for (int part = 0; part < per_word; part++) {
+                int at = part * words + i;
+                vfloat weight = vec_exp2(vec_load(scores + at) - peak, how == IN_F32);
+                vfloat *total = &totals[at / LANES % 2];
+                if (how == IN_F32) {
+                    *total += weight;
+                    word = (vbits)weight;
+                } else {
+                    *total = vec_fma(weight, vec_load(inverse + at), *total);
+                    if (how == IN_BYTES) weight += dither(at);
+                    word |= (vbits)vec_round(weight) << 32 / per_word * part;
+                }
             }
+            vec_store(scores + i, (vfloat)word);
         }
     }
-    return (softmax_part){peak, vec_sum(low_total + high_total)};
+    return (softmax_part){peak, vec_sum(totals[0] + totals[1])};
 }
 
 typedef struct {
     int first, end;
 } query_range;
 
-/* Unfolds KV_I8's codes, fetching half of the next ones meanwhile and leaving half to the tiles. */
-INLINE void multiply_page(kv_format format, attention_block *block, int rows, int columns,
-                          product p) {
-    if (format == KV_I8) {
-        size_t bytes = p.words * p.b_stride / 2;
-        for (size_t at = 0; at < bytes; at += 2 * (size_t)CACHE_LINE, p.ahead += CACHE_LINE) {
-            __builtin_prefetch(p.ahead);
-            unfold_line(p.b + at, block->unfolded + 2 * at);
-            unfold_line(p.b + at + CACHE_LINE, block->unfolded + 2 * (at + CACHE_LINE));
+/* Gives a page's bytes as the words of 16-bit blocks. It fetches half of the next ones meanwhile,
+ * and leaves half to the tiles. */
+INLINE void widen_page(product *p, char *wide) {
+    const size_t block = BLOCK / 4 * p->b_stride;
+    const char *end = p->b + p->words * p->b_stride, *bytes = p->b;
+    p->b = wide;
+    for (; bytes < end; bytes += block, wide += 2 * block) {
+        for (size_t line = 0; line < block; line += CACHE_LINE, p->ahead += CACHE_LINE / 2) {
+            __builtin_prefetch(p->ahead);
+            UNROLLED for (size_t at = line; at < line + CACHE_LINE; at += sizeof(vfloat)) {
+                vushort pairs = (vushort)vec_load(bytes + at);
+                vec_store(wide + at, (vfloat)((vshort)(pairs << 8) >> 8));
+                vec_store(wide + block + at, (vfloat)((vshort)pairs >> 8));
+            }
         }
-        p.b = block->unfolded;
-        p.ahead_step = CACHE_LINE / 4;
     }
-    multiply_tiles(format == KV_F32 ? DOT_F32 : DOT_I16, rows, columns, p);
+    p->words *= 2;
+    p->ahead_step = CACHE_LINE / 4;
+}
+
+INLINE void multiply_page(arithmetic how, dot_kind in_bytes, attention_block *block, int rows,
+                          int columns, product p) {
+    if (how == IN_WIDENED) widen_page(&p, block->unfolded);
+    dot_kind kind = how == IN_F32 ? DOT_F32 : how == IN_BYTES ? in_bytes : DOT_I16;
+    multiply_tiles(kind, rows, columns, p);
 }
 
 /* Some queries against one segment's keys, and then its values. */
-INLINE void score_segment(kv_format format, attention_block *block, const segment *keys,
+INLINE void score_segment(arithmetic how, attention_block *block, const segment *keys,
                           query_range queries) {
     for (int page = 0; page < keys->page_count; page++) {
         product scores = {
@@ -121,11 +146,11 @@ INLINE void score_segment(kv_format format, attention_block *block, const segmen
         };
         for (size_t at = keys->layout.scales; at < keys->layout.bytes; at += CACHE_LINE)
             __builtin_prefetch(keys->pages[page] + at);
-        multiply_page(format, block, queries.end - queries.first, KV_PAGE, scores);
+        multiply_page(how, DOT_KEY_BYTES, block, queries.end - queries.first, KV_PAGE, scores);
     }
 }
 
-INLINE void sum_segment(kv_format format, attention_block *block, const segment *keys,
+INLINE void sum_segment(arithmetic how, attention_block *block, const segment *keys,
                         query_range queries, float *parts) {
     char *output = (char *)(parts + queries.first * part_floats(block->head_size));
     for (int page = 0; page < keys->page_count; page++) {
@@ -141,7 +166,7 @@ INLINE void sum_segment(kv_format format, attention_block *block, const segment 
             .ahead =
                 keys->pages[page + 1] + (page + 1 < keys->page_count ? keys->layout.values : 0),
         };
-        multiply_page(format, block, queries.end - queries.first,
+        multiply_page(how, DOT_VALUE_BYTES, block, queries.end - queries.first,
                       (int)round_up(block->head_size, LANES), sums);
     }
 }
@@ -166,18 +191,24 @@ static query_range segment_queries(const attention_block *block, int start) {
     return queries;
 }
 
-static void prepare_queries(kv_format format, attention_block *block, float *scales) {
-    for (int q = 0; q < block->count; q++) {
-        scales[q] = block->scale * LOG2_E;
-        if (format == KV_I8)
-            rotate(block->queries[q], block->head_size, (vfloat *)block->queries[q]);
-        if (format != KV_F32)
-            scales[q] *=
-                quantize_by_length(block->queries[q], vector_size(block), block->queries[q]);
+/* Replaces a query by its codes, and returns their step. */
+static float quantize_query(arithmetic how, const attention_block *block, float *query) {
+    if (how == IN_SHORTS) return quantize_by_length(query, vector_size(block), query);
+    int size = block->head_size;
+    uint32_t *words = (uint32_t *)query;
+    rotate(query, size, (vfloat *)query);
+    if (how == IN_WIDENED) {
+        float step = i16_step(query, size);
+        round_to_shorts(query, size, 1 / step, words);
+        return step;
     }
+    float inverse = inverse_step(query, size, INT8_MAX);
+    round_to_bytes(query, size, inverse, words);
+    words[size / 4] = (uint32_t)bias_offset(words, size);
+    return 1 / inverse;
 }
 
-INLINE void attend_segment(kv_format format, attention_block *block, const float *scales, int index,
+INLINE void attend_segment(arithmetic how, attention_block *block, const float *scales, int index,
                            float *parts) {
     int start = segment_start(block, index);
     query_range queries = segment_queries(block, start);
@@ -185,23 +216,23 @@ INLINE void attend_segment(kv_format format, attention_block *block, const float
     int page = max_int(start, query_start(block, 0)) / KV_PAGE, origin = page * KV_PAGE;
     int page_count = divide_up(block->visible[block->count - 1], KV_PAGE);
     segment keys = {.page_count = min_int(start / KV_PAGE + SEGMENT_PAGES, page_count) - page,
-                    .layout = kv_layout_of(format, block->head_size)};
+                    .layout = kv_layout_of(FORMATS[how], block->head_size)};
     for (int i = 0; i <= SEGMENT_PAGES; i++)
         keys.pages[i] = block->pages[min_int(page + i, page_count - 1)] + block->offset;
 
     float peaks[QUERY_BLOCK];
-    score_segment(format, block, &keys, queries);
+    score_segment(how, block, &keys, queries);
     for (int q = queries.first; block->soft_cap > 0 && q < queries.end; q++)
-        cap_scores(format, &keys, scales[q] / (LOG2_E * block->soft_cap), block->scores[q]);
+        cap_scores(how, &keys, scales[q] / (LOG2_E * block->soft_cap), block->scores[q]);
     for (int q = queries.first; q < queries.end; q++)
-        peaks[q] = scale_scores(format, &keys, scales[q], query_start(block, q) - origin,
+        peaks[q] = scale_scores(how, &keys, scales[q], query_start(block, q) - origin,
                                 block->visible[q] - origin, block->scores[q]);
     for (int q = queries.first; q < queries.end; q++) {
-        softmax_part part = weigh_scores(format, &keys, peaks[q], block->scores[q]);
+        softmax_part part = weigh_scores(how, &keys, peaks[q], block->scores[q]);
         memcpy(parts + q * part_floats(block->head_size) + keys.layout.padded_size, &part,
                sizeof part);
     }
-    sum_segment(format, block, &keys, queries, parts);
+    sum_segment(how, block, &keys, queries, parts);
 }
 
 static void merge_segment(attention_block *block, int index, const float *parts,
@@ -241,12 +272,14 @@ static size_t segment_floats(const attention_block *block) {
 }
 
 /* Without `parts`, each segment is merged as soon as it is done. */
-INLINE void attend(kv_format format, attention_block *block, int first, int end, float *parts) {
+INLINE void attend(arithmetic how, attention_block *block, int first, int end, float *parts) {
     float scales[QUERY_BLOCK];
     softmax_part wholes[QUERY_BLOCK] = {0};
-    prepare_queries(format, block, scales);
+    for (int q = 0; q < block->count; q++)
+        scales[q] = block->scale * LOG2_E *
+                    (how == IN_F32 ? 1 : quantize_query(how, block, block->queries[q]));
     for (int index = first; index < end; index++) {
-        attend_segment(format, block, scales, index,
+        attend_segment(how, block, scales, index,
                        parts ? parts + index * segment_floats(block) : block->parts);
         if (!parts) merge_segment(block, index, block->parts, wholes);
     }
@@ -254,15 +287,18 @@ INLINE void attend(kv_format format, attention_block *block, int first, int end,
 }
 
 static void attend_f32(attention_block *block, int first, int end, float *parts) {
-    attend(KV_F32, block, first, end, parts);
+    attend(IN_F32, block, first, end, parts);
 }
 
 static void attend_i16(attention_block *block, int first, int end, float *parts) {
-    attend(KV_I16, block, first, end, parts);
+    attend(IN_SHORTS, block, first, end, parts);
 }
 
 static void attend_i8(attention_block *block, int first, int end, float *parts) {
-    attend(KV_I8, block, first, end, parts);
+    if (stays_in_bytes(block->head_size))
+        attend(IN_BYTES, block, first, end, parts);
+    else
+        attend(IN_WIDENED, block, first, end, parts);
 }
 
 static void merge_parts(attention_block *block, const float *parts) {

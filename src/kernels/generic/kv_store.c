@@ -8,17 +8,6 @@ static void store_f32(const float *key, const float *value, int head_size, char 
     memcpy(head + layout.values + slot * bytes, value, bytes);
 }
 
-/* Takes the largest value to `limit`. A NaN if any value is not finite, since codes cannot say so.
- */
-INLINE float inverse_step(const float *values, int count, float limit) {
-    vfloat largest = vec_splat(TINY), poison = {0};
-    for (int i = 0; i < count; i += LANES) {
-        largest = vec_max(largest, vec_abs(vec_load(values + i)));
-        poison += vec_load(values + i) * 0;
-    }
-    return limit / vec_largest(largest) + vec_sum(poison);
-}
-
 static void set_value_scale(kv_scales *scales, int slot, float inverse) {
     scales->value_inverse[slot] = inverse;
     scales->value_log2[slot] = -log2f(inverse);
@@ -51,19 +40,17 @@ static void store_i8(const float *key, const float *value, int head_size, char *
     scales->key[slot] = 1 / (key_inverse * (float)rotation_size(head_size));
     set_value_scale(scales, slot, value_inverse);
 
-    int8_t *keys = (int8_t *)head + folded_index((size_t)slot * 2);
-    int8_t *values = (int8_t *)head + layout.values +
-                     (size_t)(slot % (KV_PAGE / 2)) * head_size * 2 +
-                     folded_index(slot / (KV_PAGE / 2));
-    for (int first = 0; first < head_size; first += LANES) {
-        vint key_codes = vec_round(rotated[first / LANES] * key_inverse);
-        vint value_codes = vec_round(vec_load(value + first) * value_inverse);
-        int8_t *key_rows = keys + (size_t)first * KV_PAGE,
-               *value_words = values + folded_index((size_t)first * 2);
-        UNROLLED for (size_t i = 0; i < LANES; i++) {
-            key_rows[folded_index(i / 2 * 2 * KV_PAGE + i % 2)] = (int8_t)key_codes[i];
-            value_words[folded_index(i * 2)] = (int8_t)value_codes[i];
-        }
+    uint32_t codes[MAX_HEAD_SIZE / 4];
+    round_to_bytes((const float *)rotated, head_size, key_inverse, codes);
+    uint32_t bias = stays_in_bytes(head_size) ? Q8_WEIGHT_BIAS * 0x01010101U : 0;
+    for (int i = 0; i < layout.key_words; i++) codes[i] ^= bias;
+    write_column(codes, layout.key_words, head, slot);
+
+    int shift = slot / layout.value_words * 8;
+    char *words = head + layout.values + (size_t)(slot % layout.value_words) * head_size * 4;
+    for (int i = 0; i < head_size; i += LANES, words += sizeof(vfloat)) {
+        vbits code = (vbits)vec_round(vec_load(value + i) * value_inverse) & 255;
+        vec_store(words, (vfloat)(((vbits)vec_load(words) & ~(255U << shift)) | code << shift));
     }
 }
 

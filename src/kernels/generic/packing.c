@@ -1,4 +1,5 @@
 /* Turning rows of f32 into words: weights once, at load, and activations before each product. */
+#include "kernels/generic/codes.h"
 #include "kernels/generic/rotation.h"
 
 #ifdef Q8_SHORT_SUMS
@@ -18,43 +19,24 @@ INLINE void write_offsets(input_slab *slab, int count) {
 }
 #else
 INLINE void write_offsets(input_slab *slab, int count) {
-    vint sums = {0};
-    for (int i = 0; i < count / 4; i += LANES)
-        sums = vec_dot_q8(sums, (vint){0} + 0x01010101, (vint)vec_load(slab->words + i));
-    slab->offsets[0] = -Q8_WEIGHT_BIAS * (int32_t)vec_sum(vec_to_float(sums));
+    slab->offsets[0] = bias_offset(slab->words, count);
 }
 #endif
 
 INLINE void quantize_q8(const float *values, int count, bool weights, input_slab *slab) {
     vfloat rotated[Q8_GROUP / LANES];
     rotate(values, count, rotated);
-    float step = group_step(rotated, count, weights, 127), inverse = 1 / step;
+    float step = group_step(rotated, count, weights, 127);
+    round_to_bytes((const float *)rotated, count, 1 / step, slab->words);
 
     vfloat poison = {0}; /* a NaN or an infinity must reach the logits, and codes cannot carry it */
-    for (int block = 0; block < count / BLOCK; block++) {
-        poison += rotated[(size_t)block * BLOCK_VECTORS] * 0;
-        UNROLLED for (int i = 0; i < QUARTER; i++) {
-            vbits word = {0};
-            UNROLLED for (int byte = 0; byte < 4; byte++) {
-                vint code = vec_round(rotated[(block * 4 + byte) * QUARTER + i] * inverse);
-                word |= ((vbits)code & 255) << (8 * byte);
-            }
-            vec_store(slab->words + (size_t)(block * QUARTER + i) * LANES, (vfloat)word);
-        }
-    }
+    for (int i = 0; i < count / LANES; i += BLOCK_VECTORS) poison += rotated[i] * 0;
     slab->scale = step + poison[0];
 }
 
 INLINE void quantize_q16(const float *values, int count, input_slab *slab) {
     slab->scale = i16_step(values, count);
-    float inverse = 1 / slab->scale;
-    for (int first = 0; first < count; first += BLOCK) {
-        UNROLLED for (int i = 0; i < BLOCK / 2; i += LANES) {
-            vint low = vec_round(vec_load(values + first + i) * inverse);
-            vint high = vec_round(vec_load(values + first + BLOCK / 2 + i) * inverse);
-            vec_store(slab->words + first / 2 + i, vec_pair(low, high));
-        }
-    }
+    round_to_shorts(values, count, 1 / slab->scale, slab->words);
 }
 
 INLINE vbits round_to_bf16(vfloat v) {

@@ -8,14 +8,22 @@
 
 #include "kernels/generic/vector.h"
 
-typedef enum { DOT_F32, DOT_BF16, DOT_I16, DOT_Q16, DOT_Q8 } dot_kind;
+typedef enum {
+    DOT_F32,
+    DOT_BF16,
+    DOT_I16,
+    DOT_Q16,
+    DOT_Q8,
+    DOT_KEY_BYTES,   /* b is biased, and each row of a is followed by its sums' offset */
+    DOT_VALUE_BYTES, /* a is unsigned */
+} dot_kind;
 
 INLINE bool is_scaled(dot_kind kind) {
     return kind == DOT_Q16 || kind == DOT_Q8;
 }
 
 INLINE bool is_integer(dot_kind kind) {
-    return kind == DOT_I16 || is_scaled(kind);
+    return kind != DOT_F32 && kind != DOT_BF16;
 }
 
 enum { MAX_TILE_VECTORS = PANEL / LANES < 8 ? PANEL / LANES : 8 };
@@ -39,8 +47,10 @@ typedef struct {
 } tile_sums;
 
 INLINE void dot(dot_kind kind, tile_sums *sums, int r, int v, vint a, vint b) {
-    if (kind == DOT_Q8)
+    if (kind == DOT_Q8 || kind == DOT_KEY_BYTES)
         sums->whole[r][v] = vec_dot_q8(sums->whole[r][v], b, a);
+    else if (kind == DOT_VALUE_BYTES)
+        sums->whole[r][v] = vec_dot_q8(sums->whole[r][v], a, b);
     else if (is_integer(kind))
         sums->whole[r][v] = vec_dot_i16(sums->whole[r][v], a, b);
 #ifdef TARGET_HAS_BF16
@@ -110,6 +120,8 @@ INLINE void tile_start(dot_kind kind, int rows, int vectors, const product *p, i
     UNROLLED for (int r = 0; r < rows; r++) {
         vint start = {0};
         if (kind == DOT_Q8) start = vec_splat_word(((const input_slab *)p->a)[r].offsets + run);
+        if (kind == DOT_KEY_BYTES)
+            start = vec_splat_word(p->a + r * p->a_stride + p->words * sizeof(int32_t));
         UNROLLED for (int v = 0; v < vectors; v++) {
             sums->whole[r][v] = start;
             sums->real[r][v] = (vfloat){0};
