@@ -139,6 +139,9 @@ INLINE void fetch_ahead(int rows, int vectors, product *p) {
 INLINE void tile_word(dot_kind kind, int rows, int vectors, product *p, size_t word,
                       tile_sums *sums) {
     fetch_ahead(rows, vectors, p);
+    /* A batch's inputs outgrow the second-level cache, and a tile this wide reads them just once. */
+    if (is_scaled(kind) && rows == TILE_ROWS && vectors * LANES == PANEL)
+        __builtin_prefetch(p->a + sizeof(input_slab[2 * TILE_ROWS]) + word * CACHE_LINE / 2);
     const char *a = p->a + word * sizeof(int32_t), *b = p->b + word * p->b_stride;
     tile_step(kind, rows, vectors, a, p->a_stride, b, 0, sums);
     if (uses_halves(kind)) tile_step(kind, rows, vectors, a, p->a_stride, b, 1, sums);
