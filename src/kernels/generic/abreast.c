@@ -78,7 +78,7 @@ INLINE void add_columns(weight_format format, const input_slab *slabs, int rows,
  * recognise a stream and get ahead of it. */
 INLINE void fetch_in_order(const char *start, int bytes) {
     UNROLLED for (int at = 0; at < bytes; at += CACHE_LINE)
-        __builtin_prefetch(start + FETCH_LEAD + at, 0, 2);
+        __builtin_prefetch(start + FETCH_LEAD + at, 0, FETCH_LEAD ? 3 : 2);
 }
 
 INLINE int run_bytes(weight_format format) {
@@ -91,7 +91,6 @@ INLINE void add_lone_run(const input_slab *slab, const char *weights, int run, v
     UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) sums[v] = starting_sum(slab, run);
     _Pragma("GCC unroll 1") for (int word = 0; word < Q8_RUN; word++) {
         vint inputs = vec_splat_word(slab->words + (size_t)run * Q8_RUN + word);
-        if (FETCH_LEAD > 0) fetch_in_order(weights + run_bytes(WEIGHTS_Q8), PANEL_ROW_BYTES);
         UNROLLED for (int v = 0; v < PANEL_VECTORS; v++, weights += sizeof(vfloat)) {
             sums[v] = vec_dot_q8(sums[v], (vint)vec_load(weights), inputs);
         }
@@ -139,7 +138,7 @@ INLINE void multiply(weight_format format, int rows, abreast_product p) {
         const char *scales = block;
         block += PANEL_ROW_BYTES;
         for (int i = 0; i < p.panel_count; i++) {
-            if (format != WEIGHTS_Q8 || rows > 1 || FETCH_LEAD > 0)
+            if (format != WEIGHTS_Q8 || rows > 1)
                 fetch_in_order(scales + i * apart + run_bytes(format), PANEL_ROW_BYTES);
             start_totals(p.slabs, rows, totals[i]);
         }
@@ -182,7 +181,8 @@ static void multiply_q4(const abreast_product *p) {
 }
 
 void PER_TARGET(fill_abreast)(kernel_table *table) {
-    table->matmul[WEIGHTS_Q8].multiply_abreast = multiply_q8;
+    /* With one stream and nothing to expand, the tile is as good. */
+    if (STREAMS > 1) table->matmul[WEIGHTS_Q8].multiply_abreast = multiply_q8;
     table->matmul[WEIGHTS_Q6].multiply_abreast = multiply_q6;
     table->matmul[WEIGHTS_Q4].multiply_abreast = multiply_q4;
 }

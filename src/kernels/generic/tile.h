@@ -139,7 +139,8 @@ INLINE void fetch_ahead(int rows, int vectors, product *p) {
 INLINE void tile_word(dot_kind kind, int rows, int vectors, product *p, size_t word,
                       tile_sums *sums) {
     fetch_ahead(rows, vectors, p);
-    /* A batch's inputs outgrow the second-level cache, and a tile this wide reads them just once. */
+    /* A batch's inputs outgrow the second-level cache, and a tile this wide reads them just once.
+     */
     if (is_scaled(kind) && rows == TILE_ROWS && vectors * LANES == PANEL)
         __builtin_prefetch(p->a + sizeof(input_slab[2 * TILE_ROWS]) + word * CACHE_LINE / 2);
     const char *a = p->a + word * sizeof(int32_t), *b = p->b + word * p->b_stride;
@@ -235,22 +236,37 @@ INLINE void tile_across(dot_kind kind, int rows, int columns, product *p) {
     p->ahead = part.ahead;
 }
 
-/* `columns` is a multiple of LANES. */
+INLINE void thin_tiles(dot_kind kind, int rows, int columns, product *p) {
+    if (rows == 1) tile_across(kind, 1, columns, p);
+    if (rows == 2) tile_across(kind, 2, columns, p);
+    if (rows == 3) tile_across(kind, 3, columns, p);
+    if (TILE_ROWS > 4 && rows == 4) tile_across(kind, 4, columns, p);
+    if (TILE_ROWS > 5 && rows == 5) tile_across(kind, 5, columns, p);
+}
+
+INLINE void pass_rows(product *p, int rows) {
+    p->a += rows * p->a_stride;
+    p->c += rows * p->c_stride;
+}
+
+/* `columns` is a multiple of LANES. Rows too few for full tiles to fetch all of the next b are
+ * shared evenly among thin ones, so that memory is busy throughout. */
 INLINE void multiply_tiles(dot_kind kind, int rows, int columns, product p) {
-    int tiles = rows < TILE_ROWS ? 1 : rows / TILE_ROWS;
-    int share = rows < TILE_ROWS ? 1 : lines_ahead(1, TILE_VECTORS);
-    int step = p.ahead_step ? (int)p.ahead_step : CACHE_LINE;
-    p.ahead_step = (size_t)min_int(CACHE_LINE, divide_up(step * share, tiles));
-    for (; rows >= TILE_ROWS; rows -= TILE_ROWS) {
+    const int least_full = lines_ahead(1, TILE_VECTORS);
+    int full = rows < least_full * TILE_ROWS ? 0 : rows / TILE_ROWS;
+    rows -= full * TILE_ROWS;
+    int thin = divide_up(rows, TILE_ROWS - 1), step = p.ahead_step ? (int)p.ahead_step : CACHE_LINE;
+    p.ahead_step =
+        (size_t)(full ? divide_up(step * least_full, full) : divide_up(step, max_int(thin, 1)));
+    for (; full > 0; full--) {
         tile_across(kind, TILE_ROWS, columns, &p);
-        p.a += TILE_ROWS * p.a_stride;
-        p.c += TILE_ROWS * p.c_stride;
+        pass_rows(&p, TILE_ROWS);
     }
-    if (rows == 1) tile_across(kind, 1, columns, &p);
-    if (rows == 2) tile_across(kind, 2, columns, &p);
-    if (rows == 3) tile_across(kind, 3, columns, &p);
-    if (TILE_ROWS > 4 && rows == 4) tile_across(kind, 4, columns, &p);
-    if (TILE_ROWS > 5 && rows == 5) tile_across(kind, 5, columns, &p);
+    for (int height = 0; thin > 0; thin--, rows -= height) {
+        height = divide_up(rows, thin);
+        thin_tiles(kind, height, columns, &p);
+        pass_rows(&p, height);
+    }
 }
 
 #endif
