@@ -110,6 +110,13 @@ def test_inspect_counts_the_state(build, folders):
     assert Program(build).json("inspect", folders("hybrid", None))["state_bytes"] is None
 
 
+def test_inspect_does_not_blame_mamba_for_another_fault(build, folders):
+    folder = folders("mamba", lambda checkpoint: checkpoint.config.update(hidden_act="mish"))
+    findings = Program(build).json("inspect", folder)["findings"]
+    [error] = [line for line in findings if line.startswith("error")]
+    assert "hidden_act" in error
+
+
 def test_a_bare_infinity_in_the_config(build, folders, tmp_path):
     def respell(checkpoint):
         checkpoint.config["time_step_limit"] = [0.0, float("inf")]

@@ -46,6 +46,7 @@ void name_what_is_missing(subject *self) {
                      MECHANISMS[i].key, is_name ? " is " : "",
                      is_name ? json_object_get_string(value) : "");
     }
-    if (count_layers(&self->outline, LAYER_RECURRENT) && !report_mentions(&self->out, "mamba"))
+    if (count_layers(&self->outline, LAYER_RECURRENT) && !report_mentions(&self->out, "mamba") &&
+        !setting_declared(&self->text, "mamba_n_heads"))
         report_error(&self->out, "felsic lacks this family's recurrent layers (layer_types)");
 }
