@@ -7,7 +7,7 @@
 #include "base/system.h"
 #include "kernels/generic/vector.h"
 
-enum { RUNS = 5, CHAINS = TILE_ROWS * TILE_VECTORS, STEPS = 1 << 23, MOST_STREAMS = 8 };
+enum { RUNS = 5, CHAINS = 12, STEPS = 1 << 24, MOST_STREAMS = 8 };
 #define MEMORY_BYTES ((size_t)2 << 30)
 
 typedef struct {

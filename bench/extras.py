@@ -1,6 +1,8 @@
 """Times what has no peer: speculation, attention over long contexts, and inputs of odd sizes."""
 
 import argparse
+import heapq
+import inspect
 import json
 import statistics
 import tempfile
@@ -24,10 +26,15 @@ ROUNDS = 3
 
 
 def speculation(build: Path, _: Path) -> Iterator[str]:
-    prose, code = corpus.passages()[0][:1000], corpus.passages()[1][:900]
+    passages = corpus.passages()
+    repeat = "\n\nRepeat the text above, word for word."
+    copy = "```python\n{}\n```\nWrite this code out again, unchanged."
     prompts = {
-        "quoting prose": f"{prose}\n\nRepeat the text above, word for word.",
-        "quoting code": f"```python\n{code}\n```\nWrite this code out again, unchanged.",
+        "quoting prose": passages[3][:900] + repeat,
+        "quoting a function": copy.format(inspect.getsource(heapq.nsmallest)),
+        # The model drops the first one's markup, and mends the second, so these quote loosely.
+        "marked-up prose": passages[0][:1000] + repeat,
+        "a fragment of code": copy.format(passages[1][:900]),
         "free text": "Write a long story about a lighthouse keeper.",
     }
     for name, prompt in prompts.items():

@@ -37,7 +37,10 @@ static bool walk_tower(const walk *w) {
     if (vision->tiling.scheme == TILING_WHOLE)
         convolution.shape = (tensor_shape){5, {0, 3, vision->frames, size, size}};
     if (vision->pooling_head) count_pooling_head(w, tower);
-    return walk_linear(w, prefix, convolution, &weights->patches) &&
+    /* A blank page's pixels all round the same way, so their errors add up. */
+    walk exact = *w;
+    if (exact.format == WEIGHTS_Q16) exact.format = WEIGHTS_F32;
+    return walk_linear(&exact, prefix, convolution, &weights->patches) &&
            walk_table(w, named("%s%s.weight", prefix, names->positions),
                       (tensor_shape){2, {vision->class_token + vision->side * vision->side, width}},
                       &weights->positions) &&

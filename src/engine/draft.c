@@ -3,7 +3,7 @@
 #include "base/numbers.h"
 
 /* A further row costs a twentieth of a step or less while the pass is limited by memory. */
-#define LEAST_CHANCE 0.2F
+#define LEAST_CHANCE 0.1F
 #define LEARNING_RATE 0.06F
 
 void drafter_reset(drafter *self) {
