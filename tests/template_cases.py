@@ -35,6 +35,7 @@ text.splitlines(), 'a\r\nb\rc\n'.splitlines(true), 'a b'.split(maxsplit=1), '-'.
 text.startswith(' '), 'abc'.endswith(('x', 'bc')), 'a'.endswith('ba'), 'abc'.removeprefix('a')
 'abc'.removesuffix('bc'), 'abc'.removesuffix('x'), text.count('l'), 'éa'.count('')
 text.find('w'), text.rfind('l'), text.find('l', 6), text.find('?'), text.find('e', -12)
+text.index('w'), text.index('l', 6), text.rindex('l')
 text.replace('l', 'LL'), text.replace('l', '', 2), 'éa'.replace('', '-'), 121 | replace(1, 3)
 text.upper(), text.lower(), text.title(), 'hÉllo wORLD'.capitalize(), 'straße'.upper()
 'ΟΔΟΣ Σ'.lower(), "it's a-b (c) d_e" | title, 'aB' | upper, 'aB' | lower, 'aB' | capitalize
@@ -124,6 +125,7 @@ FAULTY = [
     ("\n{{ 1 is frobbed }}", "line 2: the test 'frobbed' is not supported"),
     ("{#\n#}\n{% include 'a' %}", "line 3: the statement 'include' is not supported"),
     ("{{ raise_exception('roles must ' + 'alternate') }}", "line 1: roles must alternate"),
+    ("{{ 'a'.index('b') }}", "substring not found"),
     ("{{ missing.a }}", "'missing' is undefined"),
     ("{{ 'a' + nested.nothing }}", "'nothing' is undefined"),
     ("{{ numbers.append(1) }}", "'append' is undefined"),

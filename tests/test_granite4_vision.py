@@ -189,3 +189,8 @@ def test_a_missing_projector_is_named(program, tmp_path):
     name = "model.spatial_projectors.2.image_positions"
     folder = write_model("plain", tmp_path, lambda c: c.tensors.pop(name))
     assert name in program.error("run", folder, "a")
+
+
+def test_an_adapter_beside_the_weights_is_refused(program, tmp_path):
+    model = write_model("plain", tmp_path, lambda c: c.files.update({"adapter_config.json": {}}))
+    assert "adapter_config.json" in program.error("run", model, "a")

@@ -1,5 +1,6 @@
 #include "checkpoint/description.h"
 
+#include "base/file.h"
 #include "checkpoint/processor.h"
 #include "checkpoint/stack_config.h"
 #include "checkpoint/vision_config.h"
@@ -38,6 +39,13 @@ static const family *find_part(const settings *config, const char *part, const c
     return row;
 }
 
+/* Granite 4 Vision has been shipped as a base model with its training in an adapter beside it. */
+static void refuse_shipped_adapter(const char *folder, const settings *config) {
+    if (folder && settings_ok(config) && file_exists(path_join(folder, "adapter_config.json").text))
+        error_set(config->error, FELSIC_UNSUPPORTED,
+                  "%s holds adapter_config.json: merge that adapter into the weights", folder);
+}
+
 static void read_vision_language(const char *folder, const settings *config, const family *row,
                                  model_description *model) {
     const family *decoder = find_part(config, "text_config", "text_model_type", FAMILY_DECODER);
@@ -52,6 +60,7 @@ static void read_vision_language(const char *folder, const settings *config, con
     read_end_tokens(config, model);
     model->tied_head |= setting_bool(config, "tie_word_embeddings");
     model->defaults.keep_special_tokens = setting_bool(config, "keep_special_tokens");
+    if (has_qformers(&model->vision)) refuse_shipped_adapter(folder, config);
     if (settings_ok(config)) processor_read(folder, config, &model->vision);
 }
 

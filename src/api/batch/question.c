@@ -9,7 +9,7 @@ typedef struct {
     answer_form form;
     const char *plain;
     const char *doctags; /* the very words that Granite Docling was trained on */
-    const char *tag;     /* for a model that has it as a token, as Granite 4 Vision does */
+    const char *tag;     /* for a model with that token, or whose template expands it */
 } task;
 
 static const task TASKS[] = {
@@ -84,10 +84,8 @@ static answer_form write_words(const question *self, const felsic_model *model, 
     if (self->prompt) return FORM_TEXT;
     const task *chosen = self->task ? find_task(self->task) : TASKS;
     bool doctags = writes_doctags(model);
-    buffer_printf(words, "%s",
-                  doctags                         ? chosen->doctags
-                  : has_token(model, chosen->tag) ? chosen->tag
-                                                  : chosen->plain);
+    bool tagged = chosen->tag && (model->speech.expands_tags || has_token(model, chosen->tag));
+    buffer_printf(words, "%s", doctags ? chosen->doctags : tagged ? chosen->tag : chosen->plain);
     return doctags && chosen->form == FORM_MARKDOWN ? FORM_DOCTAGS : chosen->form;
 }
 

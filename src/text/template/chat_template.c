@@ -101,7 +101,7 @@ static void render(jinja *j, void *context) {
     render_job *job = context;
     const chat_template *self = job->self;
     const node *body = json_member(job->input->variables, "tools") ? self->with_tools : self->usual;
-    conversation chat = {.form = self->form};
+    conversation chat = {.form = self->form, .expands_tags = self->speech.expands_tags};
     do {
         scope *names = import_variables(j, self, job->input);
         dict_set_name(j, &names->names, "messages",

@@ -221,6 +221,7 @@ bool conversation_is_rendered(jinja *j, conversation *self, str prompt) {
     bool complete = true;
     for (int i = 0; i < self->role_count; i++) {
         chat_role *role = &self->roles[i];
+        if (self->expands_tags && str_equals(role->name, "user")) continue;
         int mark = (i + 1) * ORIGIN_ROLE_UNIT;
         bool has_first = seen[mark], has_later = seen[mark | ORIGIN_LATER_PART];
         if (role->has_later_text && !has_later && !role->joins_parts) {

@@ -20,9 +20,10 @@ typedef struct {
     bool joins_parts;              /* the template reads only the first part */
 } chat_role;
 
-/* All zeros but for `form` at first. */
+/* All zeros but for `form` and `expands_tags` at first. */
 typedef struct {
     content_form form;
+    bool expands_tags; /* the template may then leave out a user's text */
     chat_role roles[MAX_ROLES];
     int role_count;
 } conversation;

@@ -32,6 +32,7 @@ dialect dialect_of_template(const char *source) {
         .reads_calls = strstr(source, "tool_calls"),
         .reads_argument_text = strstr(source, "arguments is string"),
         .has_call_role = strstr(source, "assistant_tool_call"),
+        .expands_tags = strstr(source, "<chart2csv>") || strstr(source, "<tables_otsl>"),
     };
     for (size_t i = 0; i < COUNT_OF(CALL_FORMATS) && !self.calls; i++) {
         if (!strstr(source, CALL_FORMATS[i].sign)) continue;

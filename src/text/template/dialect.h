@@ -27,6 +27,7 @@ typedef struct {
     bool reads_calls;         /* a message's "tool_calls" */
     bool reads_argument_text; /* and their arguments as a string too */
     bool has_call_role;       /* "assistant_tool_call" */
+    bool expands_tags; /* it replaces a message that holds a task's tag by that task's prompt */
 } dialect;
 
 /* `source` ends with a NUL. */

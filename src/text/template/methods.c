@@ -74,6 +74,12 @@ static value string_find(jinja *j, const builtin_call *c) {
     return int_value(start + (int64_t)str_count_code_points(j, str_part(text, 0, found)));
 }
 
+static value string_position(jinja *j, const builtin_call *c) {
+    value found = string_find(j, c);
+    if (found.integer < 0) jinja_reject(j, "substring not found");
+    return found;
+}
+
 static value string_count(jinja *j, const builtin_call *c) {
     str text = expect_string(j, c->self), part = expect_string(j, c->at[0]);
     if (!part.length) return int_value((int64_t)str_count_code_points(j, text) + 1);
@@ -97,6 +103,7 @@ const builtin jinja_string_methods[] = {
     {"endswith", string_has_affix, FROM_RIGHT, 1, {"suffix"}},
     {"find", string_find, FROM_LEFT, 1, {"sub", "start"}},
     {"format", string_format, 0, 0, {"*"}},
+    {"index", string_position, FROM_LEFT, 1, {"sub", "start"}},
     {"join", string_join, 0, 1, {"iterable"}},
     {"lower", string_case, CASE_LOWER, 0, {0}},
     {"lstrip", string_strip, STRIP_LEFT, 0, {"chars"}},
@@ -104,6 +111,7 @@ const builtin jinja_string_methods[] = {
     {"removesuffix", string_remove_affix, FROM_RIGHT, 1, {"suffix"}},
     {"replace", string_replace, 0, 2, {"old", "new", "count"}},
     {"rfind", string_find, FROM_RIGHT, 1, {"sub", "start"}},
+    {"rindex", string_position, FROM_RIGHT, 1, {"sub", "start"}},
     {"rsplit", string_split, FROM_RIGHT, 0, {"sep", "maxsplit"}},
     {"rstrip", string_strip, STRIP_RIGHT, 0, {"chars"}},
     {"split", string_split, FROM_LEFT, 0, {"sep", "maxsplit"}},
