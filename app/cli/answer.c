@@ -21,6 +21,9 @@ static json_object *result_of(const felsic_state *state, const felsic_request *r
     put_value(
         result, "text",
         json_object_new_string_len(state->text_length ? state->text : "", (int)state->text_length));
+    if (state->thinking_length)
+        put_value(result, "thinking",
+                  json_object_new_string_len(state->thinking, (int)state->thinking_length));
     put_ids(result, "token_ids", state->tokens, (size_t)state->token_count);
     put_string(result, "finish_reason", FINISH_REASONS[state->finish]);
     put_integer(result, "prompt_tokens", state->prompt_tokens);
@@ -39,6 +42,25 @@ static bool stream_text(const felsic_state *state, size_t *shown, felsic_error *
     return flush_output(error);
 }
 
+typedef struct {
+    size_t shown;
+    bool mid_line;
+} thinking_display;
+
+/* Reasoning is progress, and no part of the result. */
+static void stream_thinking(const felsic_state *state, thinking_display *display) {
+    if (state->thinking_length > display->shown) {
+        progress_erase();
+        fwrite(state->thinking + display->shown, 1, state->thinking_length - display->shown,
+               stderr);
+        *display = (thinking_display){state->thinking_length, true};
+    }
+    if (display->mid_line && (state->text_length || state->finish != FELSIC_RUNNING)) {
+        fputc('\n', stderr);
+        display->mid_line = false;
+    }
+}
+
 static void tell_of_cut(const runner *model, const felsic_state *state,
                         const felsic_request *request) {
     if (state->finish != FELSIC_LENGTH) return;
@@ -53,10 +75,12 @@ bool print_answer(runner *model, felsic_prompt *prompt, const arguments *args,
     felsic_request request = requested_answer(args, &model->info->defaults);
     request.grammar = args->request.grammar;
     request.no_reuse = args->request.no_reuse;
+    request.split_thinking = model->info->has_thinking && !args->raw;
     double began = seconds_now(), first_token_seconds = 0;
     if (!runner_start(model, prompt, &request, error)) return false;
     felsic_state state;
     size_t shown = 0;
+    thinking_display thinking = {0};
     do {
         if (!runner_step(model, &state, error)) {
             if (shown) puts("");
@@ -65,6 +89,7 @@ bool print_answer(runner *model, felsic_prompt *prompt, const arguments *args,
         }
         if (state.token_count && first_token_seconds == 0)
             first_token_seconds = seconds_now() - began;
+        if (!args->json) stream_thinking(&state, &thinking);
         if (!args->json && !stream_text(&state, &shown, error)) return false;
     } while (state.finish == FELSIC_RUNNING && !(interrupted && *interrupted));
     progress_erase();
