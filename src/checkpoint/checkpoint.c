@@ -26,7 +26,13 @@ static bool settle(int *option, const char *name, int usual, int most, felsic_er
     return true;
 }
 
-/* The tower's keys and values never leave the processor's caches, so 8 bits would gain nothing. */
+/* SigLIP can make much of the rounding of even 16-bit values, and attention is a small part of a
+ * tile's time. It is most of a whole image's, and at bf16 other noise drowns it. */
+static kv_format tower_kv_format(felsic_precision precision, const vision_description *vision) {
+    bool narrow = precision == FELSIC_BF16 || vision->tiling.scheme == TILING_WHOLE;
+    return narrow && precision != FELSIC_F32 ? KV_I16 : KV_F32;
+}
+
 static bool choose_kv_formats(const felsic_options *options, model_description *model,
                               felsic_error *error) {
     int bits = options->kv_bits;
@@ -36,7 +42,7 @@ static bool choose_kv_formats(const felsic_options *options, model_description *
     attention_shape *decoder = &model->decoder.attention;
     bool narrow = bits == 0 ? usual == KV_I8 : bits == 8 && usual != KV_F32;
     decoder->format = narrow && kv_format_takes(KV_I8, decoder->head_size) ? KV_I8 : wide;
-    model->vision.tower.attention.format = wide;
+    model->vision.tower.attention.format = tower_kv_format(options->precision, &model->vision);
     return true;
 }
 
