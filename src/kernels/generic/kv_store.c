@@ -40,7 +40,7 @@ static void store_i8(const float *key, const float *value, int head_size, char *
     scales->key[slot] = 1 / (key_inverse * (float)rotation_size(head_size));
     set_value_scale(scales, slot, value_inverse);
 
-    uint32_t codes[MAX_HEAD_SIZE / 4];
+    uint32_t codes[MAX_HEAD_SIZE / 4] = {0};
     round_to_bytes((const float *)rotated, head_size, key_inverse, codes);
     uint32_t bias = stays_in_bytes(head_size) ? Q8_WEIGHT_BIAS * 0x01010101U : 0;
     for (int i = 0; i < layout.key_words; i++) codes[i] ^= bias;
