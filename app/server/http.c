@@ -4,9 +4,9 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include "heap.h"
 #include "server/body.h"
 #include "server/guard.h"
-#include "server/heap.h"
 #include "server/log.h"
 #include "server/routes.h"
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "server/heap.h"
+#include "heap.h"
 #include "server/http.h"
 #include "server/state.h"
 

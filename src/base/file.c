@@ -56,6 +56,10 @@ void file_unmap(mapped_file *file) {
     *file = (mapped_file){.data = ""};
 }
 
+void file_release_pages(const mapped_file *file) {
+    if (file->size) madvise((void *)file->data, file->size, MADV_DONTNEED);
+}
+
 size_t file_bom_length(const mapped_file *file) {
     return starts_with(file, "\xef\xbb\xbf") ? 3 : 0;
 }

@@ -25,6 +25,8 @@ typedef struct {
 /* Maps a regular file, read-only. Refuses a Git LFS pointer that stands in for it. */
 bool file_map(const char *path, mapped_file *file, felsic_error *error);
 void file_unmap(mapped_file *file);
+/* Lets go of the pages that have been read. They come back when they are next touched. */
+void file_release_pages(const mapped_file *file);
 
 /* The length of the UTF-8 byte-order mark that starts the file, or 0. */
 size_t file_bom_length(const mapped_file *file);

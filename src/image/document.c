@@ -62,7 +62,9 @@ static bool open_pdf(felsic_document *self, const void *bytes, size_t size, fels
 }
 
 static image_file bytes_of(const felsic_document *self) {
-    return (image_file){.bytes = (const uint8_t *)self->file.data, .size = self->file.size};
+    return (image_file){.bytes = (const uint8_t *)self->file.data,
+                        .size = self->file.size,
+                        .mapping = self->copy ? NULL : &self->file};
 }
 
 static bool count_pages(felsic_document *self, const void *bytes, size_t size,

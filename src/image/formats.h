@@ -5,13 +5,15 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/file.h"
 #include "image/orientation.h"
 #include "image/pixels.h"
 
 typedef struct {
     const uint8_t *bytes;
     size_t size, position;
-    uint64_t directory; /* of the TIFF page to read; 0 if there must be only one */
+    uint64_t directory;         /* of the TIFF page to read; 0 if there must be only one */
+    const mapped_file *mapping; /* that holds the bytes, or NULL */
 } image_file;
 
 /* Gives RGB as it is stored, and sets `orientation` if the file has one. The caller releases the

@@ -7,8 +7,12 @@ typedef struct {
     char text[256]; /* libtiff's first complaint, or empty */
 } tiff_complaint;
 
-static tmsize_t on_read(thandle_t file, void *to, tmsize_t count) {
-    return (tmsize_t)image_file_read(file, to, count);
+/* Directories lie all through a file of many pages, which would else all become resident. */
+static tmsize_t on_read(thandle_t handle, void *to, tmsize_t count) {
+    image_file *file = handle;
+    tmsize_t copied = (tmsize_t)image_file_read(file, to, count);
+    if (file->mapping) file_release_pages(file->mapping);
+    return copied;
 }
 
 static tmsize_t on_write(thandle_t file, void *from, tmsize_t count) {

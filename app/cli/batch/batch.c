@@ -5,6 +5,7 @@
 #include "batch/tally.h"
 #include "commands.h"
 #include "console.h"
+#include "heap.h"
 #include "input.h"
 #include "runner.h"
 
@@ -110,6 +111,7 @@ static bool work(batch_run *self, felsic_error *error) {
 }
 
 bool batch_command(const arguments *args, felsic_error *error) {
+    heap_keep_small();
     batch_run self = {.args = args};
     const char *folder = args->job.export_folder;
     bool finished = (!args->schema || read_schema_file(args->schema, &self.schema, error)) &&

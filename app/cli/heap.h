@@ -1,7 +1,7 @@
 /* glibc gives threads heaps of their own, and each would stay as large as the largest request that
  * it ever served. These hand that memory back. */
-#ifndef FELSIC_SERVER_HEAP_H
-#define FELSIC_SERVER_HEAP_H
+#ifndef FELSIC_CLI_HEAP_H
+#define FELSIC_CLI_HEAP_H
 
 #include <stdlib.h>
 #ifdef __GLIBC__
