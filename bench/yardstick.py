@@ -45,7 +45,7 @@ def measure(folder: Path, token_lists: list[list[int]], formats: list[str]) -> l
     context = max(map(len, token_lists))
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as loaded:
         source, *paths = (Path(scratch, name) for name in ["F32", *formats])
-        gguf_file.write_unquantised(folder, source, "F32")
+        gguf_file.write(folder, source, "F32")
         for path in paths:
             gguf_file.quantise(source, path, path.name)
         f32, *models = (loaded.enter_context(closing(_load(p, context))) for p in [source, *paths])

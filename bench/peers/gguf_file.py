@@ -174,9 +174,6 @@ def write(folder: Path, path: Path, matrix_type: str) -> None:
             writer.write_tensor_data(_encode(tensor, kind))
 
 
-write_unquantised = write
-
-
 def quantise(source: Path, path: Path, format_: str) -> None:
     """As llama-quantize does, to Q8_0, Q4_K_M and the like."""
     options = llama_cpp.llama_model_quantize_default_params()
