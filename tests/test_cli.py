@@ -185,6 +185,25 @@ def test_run_reads_stdin_only_without_a_prompt(felsic, model, answer):
     assert felsic.json("run", model, QUESTION, *SHORT, stdin=b"\xff")["token_ids"] == ids
 
 
+@pytest.mark.parametrize("piped", [b"a list", b"a list\n", BOM + b"a list\n"])
+def test_stdin_goes_before_the_prompt_on_request(felsic, model, piped):
+    whole = felsic.json("run", model, "a list\n\n" + QUESTION, *SHORT)
+    found = felsic.json("run", model, "--stdin", QUESTION, *SHORT, stdin=piped)
+    assert found | {"timings": 0, "seed": 0} == whole | {"timings": 0, "seed": 0}
+
+
+@pytest.mark.parametrize("waiting", [b"", b"the next line of a script's loop\n"])
+def test_an_open_stdin_is_left_alone_and_text_in_it_is_noted(felsic, model, waiting):
+    theirs, ours = os.pipe()
+    os.write(ours, waiting)
+    with felsic.start("run", model, QUESTION, *SHORT, stdin=theirs) as process:
+        assert process.wait(PATIENCE) == 0
+        assert (b"--stdin" in process.stderr.read()) == bool(waiting)
+    os.close(ours)
+    with open(theirs, "rb") as rest:
+        assert rest.read() == waiting
+
+
 @pytest.mark.parametrize("words", [["- milk"], ["-5"], ["--help me out"], ["--", "--json"]])
 def test_a_prompt_may_start_with_a_dash(felsic, model, words):
     result = json.loads(felsic.output("run", "--json", "--raw", "--max-tokens=1", model, *words))

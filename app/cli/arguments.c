@@ -62,6 +62,7 @@ static const option OPTIONS[] = {
      "a LoRA, or NAME=ADAPTER; may be repeated"},
     {"--adapter", NULL, PULL, FLAG, AT(pulls_adapter), 0, 0, "MODEL is an adapter"},
     {"--system", "TEXT", RUN | BATCH, TEXT, AT(system), 0, 0, "the system message"},
+    {"--stdin", NULL, RUN, FLAG, AT(reads_stdin), 0, 0, "put standard input before PROMPT"},
     {"--raw", NULL, RUN, FLAG, AT(raw), 0, 0, "no chat template; <image> marks each image"},
     {"--schema", "FILE", RUN | BATCH, TEXT, AT(schema), 0, 0,
      "answer in JSON that this JSON Schema accepts"},

@@ -54,7 +54,7 @@ typedef struct {
     const char *model;
     const char *operand;  /* PROMPT or TEXTFILE, or NULL */
     string_list operands; /* of a command that takes any number */
-    bool help, json, raw, timings, no_update, pulls_adapter;
+    bool help, json, raw, reads_stdin, timings, no_update, pulls_adapter;
     felsic_options options;
     felsic_request request; /* only the members that were given: see requested_answer() */
     string_list images, stop;

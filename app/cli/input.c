@@ -4,12 +4,22 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 #include <utf8proc.h>
 
 enum { TEXT_LIMIT_MIB = 256, IMAGE_LIMIT_MIB = 2048 };
 
 static bool is_standard_input(const char *path) {
     return strcmp(path, "-") == 0;
+}
+
+static bool standard_input_was_read;
+
+bool standard_input_was_left(void) {
+    int waiting = 0;
+    return !standard_input_was_read && !isatty(STDIN_FILENO) &&
+           ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0;
 }
 
 static const char *name_of(const char *path) {
@@ -33,6 +43,7 @@ static bool read_bytes(const char *path, int limit_mib, input_bytes *bytes, fels
     *bytes = (input_bytes){0};
     FILE *stream = is_standard_input(path) ? stdin : fopen(path, "rb");
     if (!stream) return fail(error, "%s: %s", path, strerror(errno));
+    standard_input_was_read |= is_standard_input(path) || strcmp(path, "/dev/stdin") == 0;
     bool complete = read_stream(stream, name_of(path), limit_mib, bytes, error);
     if (!is_standard_input(path)) fclose(stream);
     return complete;

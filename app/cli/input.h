@@ -11,6 +11,8 @@ typedef struct {
 
 /* Drops a byte-order mark, and refuses anything but UTF-8. */
 bool read_text(const char *path, input_bytes *text, felsic_error *error);
+/* Whether a pipe or a file has bytes there that nothing has asked for. It takes none, nor waits. */
+bool standard_input_was_left(void);
 bool read_schema_file(const char *path, input_bytes *schema, felsic_error *error);
 /* `name` is for the message. */
 bool require_utf8(const char *name, const char *text, size_t length, felsic_error *error);

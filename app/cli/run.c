@@ -6,6 +6,7 @@
 #include "answer.h"
 #include "chat.h"
 #include "commands.h"
+#include "console.h"
 
 static bool check_option_texts(const arguments *args, felsic_error *error) {
     for (int i = 0; i < args->stop.count; i++)
@@ -14,13 +15,21 @@ static bool check_option_texts(const arguments *args, felsic_error *error) {
     return !args->system || require_utf8("--system", args->system, strlen(args->system), error);
 }
 
+static void add_paragraph(input_bytes *text, const char *paragraph) {
+    const char *gap = !text->length || !*paragraph           ? ""
+                      : text->data[text->length - 1] == '\n' ? "\n"
+                                                             : "\n\n";
+    size_t length = text->length + strlen(gap) + strlen(paragraph);
+    text->data = must(realloc(text->data, length + 1));
+    stpcpy(stpcpy(text->data + text->length, gap), paragraph);
+    text->length = length;
+}
+
 static bool read_prompt(const arguments *args, input_bytes *text, felsic_error *error) {
-    if (args->operand) {
-        *text = (input_bytes){must(strdup(args->operand)), strlen(args->operand)};
-        if (!require_utf8("the prompt", text->data, text->length, error)) return false;
-    } else if (!read_text("-", text, error)) {
-        return false;
-    }
+    const char *given = args->operand;
+    if (given && !require_utf8("the prompt", given, strlen(given), error)) return false;
+    if ((!given || args->reads_stdin) && !read_text("-", text, error)) return false;
+    if (given) add_paragraph(text, given);
     if (text->length || args->images.count) return true;
     return fail(error, "the prompt is empty; give one as an argument or on standard input");
 }
@@ -64,7 +73,7 @@ static bool load_and_answer(const arguments *given, conversation *talk, const in
 }
 
 bool run_command(const arguments *args, felsic_error *error) {
-    bool chats = !args->operand && !args->raw && isatty(STDIN_FILENO);
+    bool chats = !args->operand && !args->raw && !args->reads_stdin && isatty(STDIN_FILENO);
     conversation talk = {0};
     input_bytes text = {0}, schema = {0};
     bool succeeded = check_option_texts(args, error) &&
@@ -72,6 +81,9 @@ bool run_command(const arguments *args, felsic_error *error) {
                      open_documents(&talk.images, args, error) &&
                      (chats || read_prompt(args, &text, error)) &&
                      load_and_answer(args, &talk, chats ? NULL : &text, schema.data, error);
+    /* Last, so that a slow writer has had time to write. */
+    if (succeeded && standard_input_was_left())
+        tell_user("standard input was not read; --stdin puts it before PROMPT");
     free(text.data);
     free(schema.data);
     conversation_free(&talk);
