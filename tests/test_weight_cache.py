@@ -1,5 +1,6 @@
 """The packed-weight cache: used when it is sound, and otherwise only a cost in time."""
 
+import fcntl
 import os
 
 import numpy as np
@@ -113,3 +114,17 @@ def test_two_processes_may_pack_at_once(build, model, cache):
     answers = {run.communicate()[0] for run in runs}
     assert [run.returncode for run in runs] == [0] * 4 and len(answers) == 1
     assert len(list(cache.iterdir())) == 1
+
+
+def test_a_killed_writers_draft_goes_and_a_living_ones_stays(logits, cache):
+    first = logits()
+    [entry] = cache.iterdir()
+    sound = entry.read_bytes()
+    killed, living = (cache / f"{entry.name}.{ending}" for ending in ("killed", "living"))
+    entry.unlink()
+    for draft in killed, living:
+        draft.write_bytes(sound[: len(sound) // 2])
+    with open(living) as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        assert np.array_equal(logits(), first)
+    assert set(cache.iterdir()) == {entry, living} and entry.read_bytes() == sound

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <time.h>
@@ -115,6 +116,14 @@ static void make_folders(file_path folder) {
     }
 }
 
+/* A writer holds a lock on its draft. Where there are no locks, only age tells. */
+static bool is_abandoned(const char *draft, const struct stat *status) {
+    int descriptor = open(draft, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool is_free = descriptor >= 0 && flock(descriptor, LOCK_SH | LOCK_NB) == 0;
+    if (descriptor >= 0) close(descriptor);
+    return (is_free && status->st_size > 0) || time(NULL) - status->st_mtime > ABANDONED_SECONDS;
+}
+
 /* Removes what a killed writer left. Gives the entries' total size and the oldest one's path. */
 static uint64_t survey(const file_path *folder, file_path *oldest) {
     DIR *listing = opendir(folder->text);
@@ -130,7 +139,7 @@ static uint64_t survey(const file_path *folder, file_path *oldest) {
             stat(path.text, &status) != 0)
             continue;
         if (strcmp(name + KEY_DIGITS, SUFFIX) != 0) {
-            if (time(NULL) - status.st_mtime > ABANDONED_SECONDS) unlink(path.text);
+            if (is_abandoned(path.text, &status)) unlink(path.text);
             continue;
         }
         if (total == 0 || status.st_mtime < oldest_time) {
@@ -175,8 +184,9 @@ void cache_save(const packing_plan *plan, const region *packed) {
               draft = entry_path(&folder, end.key, ".XXXXXX");
     int descriptor = mkostemp(draft.text, O_CLOEXEC);
     if (descriptor < 0) return;
+    flock(descriptor, LOCK_EX);
     bool written = write_all(descriptor, packed->data, plan->bytes) &&
                    write_all(descriptor, (const char *)&end, sizeof end) && fsync(descriptor) == 0;
-    if (close(descriptor) != 0 || !written || rename(draft.text, path.text) != 0)
-        unlink(draft.text);
+    if (!written || rename(draft.text, path.text) != 0) unlink(draft.text);
+    close(descriptor);
 }
