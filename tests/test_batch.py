@@ -364,3 +364,20 @@ def test_a_wrong_call_writes_nothing(felsic, model, words, status, cause):
     os.mkdir("empty")
     assert cause in felsic.error("batch", model, *words, status=status)
     assert sorted(os.listdir()) == ["a.png", "empty"]
+
+
+def test_with_closed_streams_no_message_lands_among_the_records(felsic, model):
+    picture("a.png")
+    words = "batch", model, "a.png", *ASK, "-o"
+    felsic.output(*words, "expected.jsonl")
+    felsic.output(*words, "out.jsonl", preexec_fn=lambda: os.close(2))
+    assert read() == read("expected.jsonl")
+
+
+def test_a_reader_that_has_gone_ends_it_quietly(felsic, model):
+    picture("a.png")
+    gone, pipe = os.pipe()
+    os.close(gone)
+    result = felsic.call("batch", model, "a.png", *ASK, "-o", "-", stdout=pipe)
+    os.close(pipe)
+    assert (result.returncode, result.stderr) == (0, "")
