@@ -73,8 +73,20 @@ bool flush_output(felsic_error *error) {
     return fail(error, "cannot write to standard output: %s", strerror(errno));
 }
 
+static void put_member(json_object *result, const char *key, json_object *value) {
+    must(json_object_object_add(result, key, value) == 0 ? result : NULL);
+}
+
 void put_value(json_object *result, const char *key, json_object *value) {
-    json_object_object_add(result, key, must(value));
+    put_member(result, key, must(value));
+}
+
+void put_null(json_object *result, const char *key) {
+    put_member(result, key, NULL);
+}
+
+void append_value(json_object *list, json_object *value) {
+    must(json_object_array_add(list, must(value)) == 0 ? list : NULL);
 }
 
 void put_integer(json_object *result, const char *key, int64_t value) {
@@ -82,8 +94,7 @@ void put_integer(json_object *result, const char *key, int64_t value) {
 }
 
 void put_number(json_object *result, const char *key, double value) {
-    json_object_object_add(result, key,
-                           isfinite(value) ? must(json_object_new_double(value)) : NULL);
+    put_member(result, key, isfinite(value) ? must(json_object_new_double(value)) : NULL);
 }
 
 void put_string(json_object *result, const char *key, const char *value) {
@@ -92,14 +103,45 @@ void put_string(json_object *result, const char *key, const char *value) {
 
 void put_ids(json_object *result, const char *key, const int32_t *ids, size_t count) {
     json_object *list = must(json_object_new_array_ext((int)count + 1));
-    for (size_t i = 0; i < count; i++)
-        json_object_array_add(list, must(json_object_new_int(ids[i])));
+    for (size_t i = 0; i < count; i++) append_value(list, json_object_new_int(ids[i]));
     put_value(result, key, list);
 }
 
+/* json-c leaves out what its buffer cannot grow to hold, and only errno tells. An allocation that
+ * succeeds may set that too, but then a second pass needs none. */
 const char *compact_json(json_object *value) {
     int flags = JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE;
-    return must((void *)json_object_to_json_string_ext(value, flags));
+    for (int pass = 0; pass < 2; pass++) {
+        errno = 0;
+        const char *text = json_object_to_json_string_ext(value, flags);
+        if (text && errno != ENOMEM) return text;
+    }
+    return must(NULL);
+}
+
+/* Before 0.17, json-c leaves out a string that its buffer cannot grow to hold. */
+static bool reserve_string(json_tokener *tokener, int size) {
+#if JSON_C_VERSION_NUM < 17 << 8
+    char *room = realloc(tokener->pb->buf, (size_t)size);
+    if (!room) return false;
+    *tokener->pb = (printbuf){.buf = room, .size = size};
+#endif
+    return tokener && size;
+}
+
+parsed_json parse_json(const char *text, size_t length, int depth, int flags) {
+    json_tokener *tokener = json_tokener_new_ex(depth);
+    parsed_json parsed = {.lacks_memory = true};
+    if (tokener && length < INT_MAX - 2 && reserve_string(tokener, (int)length + 2)) {
+        json_tokener_set_flags(tokener, flags);
+        errno = 0;
+        parsed.value = json_tokener_parse_ex(tokener, text, (int)length);
+        parsed.lacks_memory = !parsed.value && errno == ENOMEM;
+        parsed.fault = json_tokener_get_error(tokener);
+        parsed.end = json_tokener_get_parse_end(tokener);
+    }
+    if (tokener) json_tokener_free(tokener);
+    return parsed;
 }
 
 static void print_members(json_object *result) {

@@ -20,11 +20,21 @@ bool flush_output(felsic_error *error);
 
 /* Add a member to a result. A number that is not finite becomes null. */
 void put_value(json_object *result, const char *key, json_object *value);
+void put_null(json_object *result, const char *key);
 void put_integer(json_object *result, const char *key, int64_t value);
 void put_number(json_object *result, const char *key, double value);
 void put_string(json_object *result, const char *key, const char *value);
 void put_ids(json_object *result, const char *key, const int32_t *ids, size_t count);
+void append_value(json_object *list, json_object *value);
 
+typedef struct {
+    json_object *value;
+    bool lacks_memory;
+    enum json_tokener_error fault;
+    size_t end;
+} parsed_json;
+/* `flags` are json-c's. */
+parsed_json parse_json(const char *text, size_t length, int depth, int flags);
 /* One line, which lasts as long as the value. */
 const char *compact_json(json_object *value);
 /* Prints one line of JSON, or else a line for each member, and releases the result. */

@@ -7,7 +7,7 @@
 static json_object *add_part(json_object *parts, const char *type) {
     json_object *part = must(json_object_new_object());
     put_string(part, "type", type);
-    json_object_array_add(parts, part);
+    append_value(parts, part);
     return part;
 }
 
@@ -27,7 +27,7 @@ void conversation_add(conversation *self, const felsic_model *model, const char 
     put_string(message, "role", role);
     put_value(message, "content", content);
     if (!self->messages) self->messages = must(json_object_new_array());
-    json_object_array_add(self->messages, message);
+    append_value(self->messages, message);
 }
 
 felsic_prompt *conversation_prompt(const conversation *self, const felsic_model *model,

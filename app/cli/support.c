@@ -22,7 +22,7 @@ void describe_failure(felsic_error *error, const char *format, ...) {
 void *must(void *memory) {
     if (memory) return memory;
     fputs("felsic: not enough memory\n", stderr);
-    exit(EXIT_FAILURE);
+    _exit(EXIT_FAILURE); /* other threads may be using what exit() would tear down */
 }
 
 path_name format_path(const char *format, ...) {

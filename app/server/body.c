@@ -4,6 +4,7 @@
 #include <string.h>
 #include <utf8proc.h>
 
+#include "console.h"
 #include "input.h"
 #include "server/bounds.h"
 
@@ -45,24 +46,21 @@ static size_t survey(bytes *body) {
 }
 
 static json_object *parse(const char *text, size_t length, problem *trouble) {
-    json_tokener *tokener = must(json_tokener_new_ex(MAX_JSON_DEPTH + 1));
-    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-    json_object *value = json_tokener_parse_ex(tokener, text, (int)length);
-    enum json_tokener_error fault = json_tokener_get_error(tokener);
-    size_t end = json_tokener_get_parse_end(tokener);
-    json_tokener_free(tokener);
-    if (fault == json_tokener_error_depth)
+    parsed_json parsed = parse_json(text, length, MAX_JSON_DEPTH + 1, JSON_TOKENER_STRICT);
+    if (parsed.lacks_memory)
+        refuse(trouble, 503, NULL, "not enough memory for the body");
+    else if (parsed.fault == json_tokener_error_depth)
         refuse(trouble, 400, NULL, "the JSON is nested over %d deep", MAX_JSON_DEPTH);
-    else if (fault == json_tokener_continue)
-        refuse(trouble, 400, NULL, "the JSON is cut short at byte %zu", end);
-    else if (fault != json_tokener_success || end < length)
-        refuse(trouble, 400, NULL, "invalid JSON at byte %zu: %s", end,
-               fault ? json_tokener_error_desc(fault) : "text after the value");
-    else if (!json_object_is_type(value, json_type_object))
+    else if (parsed.fault == json_tokener_continue)
+        refuse(trouble, 400, NULL, "the JSON is cut short at byte %zu", parsed.end);
+    else if (parsed.fault != json_tokener_success || parsed.end < length)
+        refuse(trouble, 400, NULL, "invalid JSON at byte %zu: %s", parsed.end,
+               parsed.fault ? json_tokener_error_desc(parsed.fault) : "text after the value");
+    else if (!json_object_is_type(parsed.value, json_type_object))
         refuse(trouble, 400, NULL, "the body must be a JSON object");
     else
-        return value;
-    json_object_put(value);
+        return parsed.value;
+    json_object_put(parsed.value);
     return NULL;
 }
 

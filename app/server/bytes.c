@@ -8,12 +8,17 @@
 
 #include "support.h"
 
+bool bytes_reserve(bytes *self, size_t extra) {
+    if (self->length + extra < self->room) return true;
+    size_t room = self->length + self->length / 2 + extra + 1;
+    char *data = realloc(self->data, room);
+    if (data) *self = (bytes){data, self->length, room};
+    return data != NULL;
+}
+
 void bytes_add(bytes *self, const void *data, size_t length) {
     if (length == 0) return;
-    if (self->length + length >= self->room) {
-        self->room = self->length + self->length / 2 + length + 1;
-        self->data = must(realloc(self->data, self->room));
-    }
+    self->data = must(bytes_reserve(self, length) ? self->data : NULL);
     memcpy(self->data + self->length, data, length);
     self->length += length;
     self->data[self->length] = '\0';

@@ -3,6 +3,7 @@
 #define FELSIC_SERVER_BYTES_H
 
 #include <json-c/json.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct {
@@ -10,6 +11,8 @@ typedef struct {
     size_t length, room;
 } bytes;
 
+/* False if memory runs out, where adding would end the program. */
+bool bytes_reserve(bytes *self, size_t extra);
 void bytes_add(bytes *self, const void *data, size_t length);
 void bytes_print(bytes *self, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Adds text, writing a NUL, or a byte that is no part of a UTF-8 character, as \xNN. */

@@ -60,6 +60,8 @@ static void drop_body(exchange *self) {
 static bool receive(exchange *self, const char *data, size_t size) {
     self->received += size;
     check_size(self, self->received);
+    if (!self->trouble.status && !bytes_reserve(&self->body, size))
+        refuse(&self->trouble, 503, NULL, "not enough memory for the body");
     if (!self->trouble.status && !traffic_hold_bytes(&self->server->traffic, size))
         refuse(&self->trouble, 429, "server_busy", "the server is receiving over %d MiB at once",
                MAX_ALL_BODIES_MIB);

@@ -32,11 +32,10 @@ static inline void put_flag(json_object *parent, const char *key, bool value) {
 }
 
 static inline void put_string_or_null(json_object *parent, const char *key, const char *value) {
-    json_object_object_add(parent, key, value ? must(json_object_new_string(value)) : NULL);
-}
-
-static inline void append_value(json_object *list, json_object *value) {
-    json_object_array_add(list, must(value));
+    if (value)
+        put_string(parent, key, value);
+    else
+        put_null(parent, key);
 }
 
 static inline json_object *append_object(json_object *list) {

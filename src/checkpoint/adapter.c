@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_text.h"
 #include "checkpoint/balance.h"
 #include "checkpoint/tensor_walk.h"
 
@@ -185,7 +186,7 @@ static bool open_weights(loader *self, const char *folder) {
 }
 
 static bool take_digest(const loader *self, json_object *config) {
-    const char *text = json_object_to_json_string(config);
+    const char *text = json_text(config, JSON_C_TO_STRING_SPACED);
     if (!text) return out_of_memory(self->error, WHAT);
     const mapped_file *weights = &self->files.files->file;
     struct sha256_ctx hash;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_text.h"
 #include "inspect/subject.h"
 
 enum { MAX_CONTEXT_ASKED = 1 << 30 };
@@ -97,8 +98,7 @@ char *inspect_model(const char *path, const felsic_inspection *options, felsic_e
     if (!self.config) return NULL;
     char *result = NULL;
     if (write_report(&self, error)) {
-        int flags = JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE;
-        const char *text = json_object_to_json_string_ext(self.out.root, flags);
+        const char *text = json_compact(self.out.root);
         result = text ? strdup(text) : NULL;
         if (!result) out_of_memory(error, "the report");
     }

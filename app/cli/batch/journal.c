@@ -12,10 +12,8 @@
 
 json_object *parse_line(const char *line) {
     enum { DEEPER_THAN_ANY = 128 };
-    json_tokener *tokener = must(json_tokener_new_ex(DEEPER_THAN_ANY));
-    json_object *value = json_tokener_parse_ex(tokener, line, -1);
-    json_tokener_free(tokener);
-    return value;
+    parsed_json parsed = parse_json(line, strlen(line), DEEPER_THAN_ANY, 0);
+    return parsed.lacks_memory ? must(NULL) : parsed.value;
 }
 
 static bool file_failed(const journal *self, felsic_error *error) {
@@ -64,7 +62,7 @@ void journal_close(journal *self) {
 /* Without its line break or a byte-order mark; NULL at the end. */
 static char *next_line(journal *self, bool *is_whole) {
     ssize_t length = getline(&self->line, &self->line_room, self->file);
-    if (length <= 0) return NULL;
+    if (length <= 0 || ferror(self->file)) return NULL;
     *is_whole = self->line[length - 1] == '\n';
     /* So that a binary file does not pass for blank lines. */
     for (ssize_t i = 0; i < length; i++)
@@ -149,7 +147,8 @@ bool journal_resume(journal *self, const felsic_batch *batch, const felsic_input
         tidy &= is_whole && (settles || index == FELSIC_RECORD_OTHER);
         offset = ftello(self->file);
     }
-    if (ferror(self->file)) return file_failed(self, error);
+    /* Not ferror(), which getline() may leave unset when memory runs out. */
+    if (!feof(self->file)) return file_failed(self, error);
     unlink(draft_of(self).text);
     return tidy || rewrite(self, error);
 }

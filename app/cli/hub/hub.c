@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "console.h"
 #include "hub/sketch.h"
 
 static const char WEIGHTS[] = "model.safetensors";
@@ -75,7 +76,7 @@ static bool list_shards(const gathering *self, json_object *shards, felsic_error
             (void)tensor;
             valid = valid && json_object_is_type(shard, json_type_string) &&
                     is_shard_name(json_object_get_string(shard));
-            if (valid) json_object_object_add(shards, json_object_get_string(shard), NULL);
+            if (valid) put_null(shards, json_object_get_string(shard));
         }
     }
     json_object_put(index);

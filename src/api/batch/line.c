@@ -28,25 +28,21 @@ void append_utf8(buffer *to, const char *text) {
     append_characters(to, text, false);
 }
 
-const char *json_compact(json_object *value) {
-    return json_object_to_json_string_ext(value,
-                                          JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
-}
-
 bool json_same_string(const json_object *a, const json_object *b, const char *key) {
     const char *first = json_string_member(a, key), *second = json_string_member(b, key);
     return first && second && strcmp(first, second) == 0;
 }
 
-bool line_can_hold(const char *json) {
+bool line_can_hold(const char *json, felsic_error *error) {
     buffer list = {0};
-    felsic_error ignored;
+    out_of_memory(error, "a line");
     json_object *parsed = json && buffer_printf(&list, "[%s]", json)
-                              ? json_parse(list.data, list.length, json_type_array, &ignored)
+                              ? json_parse(list.data, list.length, json_type_array, error)
                               : NULL;
     json_object_put(parsed);
     buffer_free(&list);
-    return parsed != NULL;
+    if (parsed || error->status == FELSIC_NO_MEMORY) return parsed != NULL;
+    return failure(error, FELSIC_TOO_LARGE, "the request is nested too deeply");
 }
 
 void line_add_json(buffer *line, const char *key, const char *json) {

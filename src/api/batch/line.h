@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
+#include "base/json_text.h"
 
 /* These add a member, and open the object if `line` is empty. Bytes that are not UTF-8, as in an
  * old file's name, are written as %XX. */
@@ -16,12 +17,11 @@ void line_add_text(buffer *line, const char *key, const char *text, size_t lengt
 void line_add_string(buffer *line, const char *key, const char *text);
 void line_add_integer(buffer *line, const char *key, int value);
 
-/* False for JSON that is nested too deeply to be read back from within a line. */
-bool line_can_hold(const char *json);
+/* Fails for JSON that is nested too deeply to be read back from within a line. */
+bool line_can_hold(const char *json, felsic_error *error);
 
 /* Appends `text`, spelt as a line spells a name. */
 void append_utf8(buffer *to, const char *text);
-const char *json_compact(json_object *value);
 /* True if both have that string. */
 bool json_same_string(const json_object *a, const json_object *b, const char *key);
 

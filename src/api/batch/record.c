@@ -32,9 +32,12 @@ static void add_answer(const batch_page *page, const felsic_state *state, size_t
     if (text.length != length || (length && memcmp(text.data, state->text, length) != 0))
         line_add_text(record, "raw", state->text, length);
     bool whole = !loop_end && state->finish == FELSIC_STOPPED;
+    felsic_error why = {0};
     /* As it was written, since parsing would clamp a long number. */
-    if (whole && page->form == FORM_JSON && line_can_hold(raw.data))
+    if (whole && page->form == FORM_JSON && line_can_hold(raw.data, &why))
         line_add_json(record, "data", raw.data);
+    else
+        record->failed |= why.status == FELSIC_NO_MEMORY;
     if (state->thinking_length)
         line_add_text(record, "thinking", state->thinking, state->thinking_length);
     line_add_string(record, "finish_reason", loop_end ? "loop" : whole ? "stop" : "length");

@@ -72,8 +72,7 @@ bool request_line_check(json_object *request, felsic_error *error) {
     json_object_object_foreach(request, key, value) {
         if (!check_member(key, value, error)) return false;
     }
-    if (!line_can_hold(json_compact(request)))
-        return failure(error, FELSIC_TOO_LARGE, "the request is nested too deeply");
+    if (!line_can_hold(json_compact(request), error)) return false;
     return !json_member(request, "input") || !json_member(request, "image") ||
            failure(error, FELSIC_BAD_INPUT, "give \"input\" or \"image\", and not both");
 }
