@@ -5,6 +5,7 @@ import gc
 import importlib
 import itertools
 import json
+import locale
 import os
 import pickle
 import shutil
@@ -242,6 +243,38 @@ def test_a_tool_call_and_its_result(felsic, load):
     assert told - untold == len(
         token_ids(f"<tool_call>drop {json.dumps(call.arguments, ensure_ascii=False)}</tool_call>")
     )
+
+
+@pytest.fixture
+def decimal_comma(tmp_path, monkeypatch):
+    """A call that gives this process such a locale, which need not be installed."""
+    characters = "".join(f"<U{code:04X}> \\x{code:02x}\n" for code in range(128))
+    (tmp_path / "map").write_text(f"<code_set_name> ASCII\nCHARMAP\n{characters}END CHARMAP\n")
+    numbers = 'decimal_point ","\nthousands_sep "."\ngrouping 3'
+    (tmp_path / "source").write_text(f"LC_NUMERIC\n{numbers}\nEND LC_NUMERIC\n")
+    words = "localedef", "-c", "-f", tmp_path / "map", "-i", tmp_path / "source", tmp_path / "comma"
+    subprocess.run(words, capture_output=True, env={"PATH": os.defpath})  # it warns of the rest
+    monkeypatch.setenv("LOCPATH", str(tmp_path))
+    yield lambda: locale.setlocale(locale.LC_NUMERIC, "comma")
+    locale.setlocale(locale.LC_NUMERIC, "C")
+
+
+def test_the_hosts_decimal_comma_changes_nothing(felsic, tmp_path, decimal_comma):
+    template = "{{ 0.25 + '1.5' | float }}" + dialects.TAGGED
+    folder = write_checkpoint("llama", tmp_path / "model", dialects.speaking(template))
+    price = {"type": "number", "minimum": 1.25, "maximum": 1.75}
+    tools = [{"name": "pay", "parameters": {"properties": {"price": price}, "required": ["price"]}}]
+
+    def answer():
+        with felsic.Model(folder) as model:
+            return model.chat(
+                QUESTION, tools=tools, tool_choice="pay", logprobs=True, max_tokens=60
+            )
+
+    expected = answer()
+    decimal_comma()
+    assert answer() == expected
+    assert locale.str(0.5) == "0,5"
 
 
 def test_reasoning_is_kept_apart(load):

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "api/model.h"
+#include "base/plain_locale.h"
 #include "engine/engine.h"
 #include "inspect/inspect.h"
 
@@ -43,7 +44,10 @@ void felsic_image_free(felsic_image *image) {
 }
 
 char *felsic_inspect(const char *path, const felsic_inspection *options, felsic_error *error) {
-    return inspect_model(path, options, error);
+    locale_t hosts = enter_plain_locale();
+    char *report = inspect_model(path, options, error);
+    leave_plain_locale(hosts);
+    return report;
 }
 
 felsic_adapter *felsic_adapter_open(const felsic_model *model, const char *folder,

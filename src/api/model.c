@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/plain_locale.h"
+
 static const char *const *find_infill_markers(const felsic_tokenizer *tokenizer) {
     static const char *const spellings[][3] = {
         {"<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"},
@@ -50,8 +52,15 @@ felsic_model *felsic_model_open(const char *folder, const felsic_options *option
         felsic_model_free(self);
         return NULL;
     }
+    locale_t hosts = enter_plain_locale();
     self->chat =
         chat_template_load(folder, self->checkpoint.description.has_vision, &self->chat_error);
+    leave_plain_locale(hosts);
+    if (!self->chat && self->chat_error.status == FELSIC_NO_MEMORY) {
+        *error = self->chat_error;
+        felsic_model_free(self);
+        return NULL;
+    }
     if (self->chat) self->speech = chat_template_dialect(self->chat);
     self->infill_markers = find_infill_markers(self->tokenizer);
     self->info = summarize(self);

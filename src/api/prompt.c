@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/model.h"
+#include "base/plain_locale.h"
 #include "text/template/history.h"
 
 bool model_check_images(const felsic_model *model, int image_count, felsic_error *error) {
@@ -115,7 +116,10 @@ felsic_prompt *felsic_prompt_chat(const felsic_model *model, const char *chat,
     json_object *parsed = parse_chat(chat, error);
     buffer text = {0}, untrusted = {0};
     felsic_prompt *prompt = NULL;
-    if (parsed && render_chat(model, parsed, &text, &untrusted, error)) {
+    locale_t hosts = enter_plain_locale();
+    bool rendered = parsed && render_chat(model, parsed, &text, &untrusted, error);
+    leave_plain_locale(hosts);
+    if (rendered) {
         tokenizer_input input = {
             .text = text.data, .length = text.length, .untrusted = untrusted.data};
         /* As transformers' processors do, and its tokenizers do not. */
