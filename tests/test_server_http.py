@@ -8,6 +8,7 @@ import os
 import re
 import secrets
 import select
+import shutil
 import signal
 import socket
 from contextlib import ExitStack
@@ -15,6 +16,8 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 from command_line import LONG_CONTEXT, Program, lengthen_context, token_ids
+from image_files import exif, saved
+from pdf_files import pdf, text_page
 from PIL import Image
 from reference.checkpoints import TOKENIZER, VOCAB_SIZE, write_checkpoint
 from server import soak, soak_model
@@ -527,3 +530,42 @@ def test_mixed_requests_leave_the_server_well(build, tmp_path):
     outcome = soak(build, soak_model(tmp_path), 120)
     assert outcome["statuses"].keys() >= {"200", "400", "499"}
     assert max(outcome["statuses"]) < "500"
+
+
+def test_a_slow_pdf_holds_up_no_other_image(build, vision_model, tmp_path):
+    gate, stand_in = tmp_path / "gate", tmp_path / "pdftoppm"
+    os.mkfifo(gate)
+    waits = f"mv '{gate}' '{gate}.taken' && cat '{gate}.taken'"
+    stand_in.write_text(f"#!/bin/sh\n{waits}\nexec '{shutil.which('pdftoppm')}' \"$@\"\n")
+    stand_in.chmod(0o755)
+    path = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    document = pdf(text_page("A", width=90, height=30))
+    with Server(build, vision_model, "--threads", 1, env=os.environ | path) as server:
+        slow = server.send(CHAT, ASK | {"messages": user(png(), document, "x")})
+        server.wait_until(lambda: not gate.exists())
+        with open(f"{gate}.taken", "w"):
+            for other in png(), document:
+                content(server, ASK | {"messages": user(other, "x")})
+        assert slow.finish().status == 200
+
+
+def test_a_photo_is_turned_upright_with_no_other_program(build, vision_model):
+    upright = Image.fromarray(np.random.default_rng(0).integers(0, 256, (20, 50, 3), np.uint8))
+    turned = saved(upright.rotate(90, expand=True), "WEBP", lossless=True, exif=exif(6, ">"))
+
+    def answer(image):
+        message = {"role": "user", "content": "x", "images": [base64.b64encode(image).decode()]}
+        body = {"messages": [message], "stream": False, "logprobs": True, "num_predict": 2}
+        return server.json("/api/chat", body)["logprobs"]
+
+    with Server(build, vision_model, "--threads", 1, env=os.environ | {"PATH": ""}) as server:
+        assert answer(turned) == answer(saved(upright, "PNG")) != answer(png((50, 20)))
+
+
+@pytest.mark.parametrize("name", ["max_tokens", "max_completion_tokens"])
+def test_either_name_caps_an_answer_and_says_so(server, name):
+    reply = server.json(CHAT, {"messages": user("x"), "ignore_eos": True, name: 3})
+    assert (reply["usage"]["completion_tokens"], reply["choices"][0]["finish_reason"]) == (
+        3,
+        "length",
+    )

@@ -15,8 +15,9 @@ enum {
     MAX_JSON_VALUES = 250000, /* json-c spends up to a kilobyte on each */
 
     MAX_IMAGES = 32,
-    MAX_MEGAPIXELS = 180, /* in all of a request's images */
-    MAX_ANSWERS = 128,    /* prompts times `n` */
+    MAX_MEGAPIXELS = 180,       /* in all of a request's images */
+    MAX_SHARED_MEGAPIXELS = 64, /* that a request may hold while others decode */
+    MAX_ANSWERS = 128,          /* prompts times `n` */
     MAX_STOPS = 64,
     MAX_STOP_BYTES = 1024,
 };

@@ -12,7 +12,7 @@ static bool is_still_wanted(exchange *self) {
 /* Returns how many pages it has. */
 static int decode_image(exchange *self, const request *asked, size_t index, page_list *pages) {
     json_object *encoded = json_object_array_get_idx(asked->source.images, index);
-    felsic_document *document = open_encoded_document(encoded, index + 1, &self->trouble);
+    felsic_document *document = pages_open(pages, encoded, index + 1, &self->trouble);
     if (!document) return 0;
     int count;
     felsic_document_pages(document, &count);
@@ -39,14 +39,10 @@ static bool decode_images(exchange *self, request *asked, page_list *pages) {
 }
 
 static bool prepare(exchange *self, job *fresh) {
-    pthread_mutex_t *decoding = &self->server->traffic.decoding;
-    bool has_images = length_of(fresh->request.source.images) > 0;
-    page_list pages = {0};
-    if (has_images) pthread_mutex_lock(decoding);
+    page_list pages = {.turn = &self->server->traffic.decoding};
     bool ready = decode_images(self, &fresh->request, &pages) &&
                  job_prepare(fresh, pages.items, pages.count, &self->trouble);
     pages_free(&pages);
-    if (has_images) pthread_mutex_unlock(decoding);
     request_drop_source(&fresh->request);
     return ready;
 }
@@ -95,14 +91,12 @@ void handle_image_plan(exchange *self, const fields *body) {
     json_object *encoded = typed_field(body, "image", json_type_string);
     if (!encoded) refuse_field(body, "image", "is needed");
     if (self->trouble.status) return;
-    page_list first = {0};
-    pthread_mutex_lock(&self->server->traffic.decoding);
-    felsic_document *document = open_encoded_document(encoded, 1, &self->trouble);
+    page_list first = {.turn = &self->server->traffic.decoding};
+    felsic_document *document = pages_open(&first, encoded, 1, &self->trouble);
     int count = 0;
     if (document && pages_add(&first, document, 1, model, &self->trouble))
         felsic_document_pages(document, &count);
     felsic_document_free(document);
     pages_free(&first);
-    pthread_mutex_unlock(&self->server->traffic.decoding);
     if (count) exchange_send_json(self, plan_json(&first.last_plan, count));
 }

@@ -25,27 +25,45 @@ static bool decode_base64(const char *text, size_t length, uint8_t *file, size_t
     return base64_decode_update(&decoder, size, file, length, text);
 }
 
-felsic_document *open_encoded_document(json_object *encoded, size_t number, problem *trouble) {
+static void hold_turn(page_list *self, bool wanted) {
+    if (wanted != self->has_turn) (wanted ? pthread_mutex_lock : pthread_mutex_unlock)(self->turn);
+    self->has_turn = wanted;
+}
+
+/* One image can be a gigabyte as it is decoded. A PDF's page is small, but may take minutes. */
+static void take_turn_if_needed(page_list *self) {
+    hold_turn(self, !self->is_in_pdf || self->pixels > MAX_SHARED_MEGAPIXELS * 1e6);
+}
+
+felsic_document *pages_open(page_list *self, json_object *encoded, size_t number,
+                            problem *trouble) {
     const char *whole = json_object_get_string(encoded), *text = base64_in(whole);
     size_t length = text ? (size_t)(json_object_get_string_len(encoded) - (text - whole)) : 0, size;
-    uint8_t *file = must(malloc(BASE64_DECODE_LENGTH(length) + 1));
+    uint8_t *file = malloc(BASE64_DECODE_LENGTH(length) + 1);
     char name[32];
     snprintf(name, sizeof name, "image %zu", number);
     felsic_error error;
     felsic_document *document = NULL;
-    if (!text || !decode_base64(text, length, file, &size))
+    if (!file) {
+        refuse(trouble, 503, NULL, "not enough memory for %s", name);
+    } else if (!text || !decode_base64(text, length, file, &size)) {
         refuse(
             trouble, 400, NULL,
             "%s is not base64 or a base64 data URL; this server reads no file and fetches no URL",
             name);
-    else if (!(document = felsic_document_decode(file, size, name, NULL, &error)))
-        refuse_as_library(trouble, &error);
+    } else {
+        self->is_in_pdf = size > 5 && memcmp(file, "%PDF-", 5) == 0;
+        take_turn_if_needed(self);
+        if (!(document = felsic_document_decode(file, size, name, NULL, &error)))
+            refuse_as_library(trouble, &error);
+    }
     free(file);
     return document;
 }
 
 bool pages_add(page_list *self, const felsic_document *document, int page,
                const served_model *model, problem *trouble) {
+    take_turn_if_needed(self);
     felsic_error error;
     felsic_image *image = felsic_document_render(document, page, model->model, &error);
     if (image) self->items[self->count++] = image;
@@ -60,4 +78,5 @@ bool pages_add(page_list *self, const felsic_document *document, int page,
 
 void pages_free(page_list *self) {
     while (self->count) felsic_image_free(self->items[--self->count]);
+    hold_turn(self, false);
 }

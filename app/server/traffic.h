@@ -22,7 +22,7 @@ typedef struct {
     int requests, readers;
     size_t body_bytes;
     bytes tally; /* tally_row[] */
-    /* Held while a request's images are in memory as pixels, which can be a gigabyte. */
+    /* The turn of the one request whose images may take much memory. */
     pthread_mutex_t decoding;
 } traffic;
 
