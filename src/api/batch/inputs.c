@@ -8,6 +8,7 @@
 #include "api/batch/files.h"
 #include "api/batch/line.h"
 #include "api/batch/request_line.h"
+#include "image/image.h"
 
 static const char WHAT[] = "the list of pages";
 
@@ -192,6 +193,16 @@ static void list_requests(listing *self, const char *path) {
     file_unmap(&file);
 }
 
+static bool looks_like_json(const char *path) {
+    mapped_file file;
+    if (!file_map(path, &file, &(felsic_error){0})) return false;
+    size_t start = file_bom_length(&file);
+    bool is_json = start < file.size && (file.data[start] == '{' || file.data[start] == '[') &&
+                   image_file_kind((const uint8_t *)file.data, file.size) == FILE_UNKNOWN;
+    file_unmap(&file);
+    return is_json;
+}
+
 static void list_file(listing *self, found_file file) {
     if (look_up(self->into, file.path) != -1) return;
     snprintf(self->input.text, sizeof self->input.text, "%s", file.path);
@@ -200,6 +211,9 @@ static void list_file(listing *self, found_file file) {
         add_failure(self, strerror(file.problem));
     else if (has_extension(file.path, " jsonl ndjson "))
         list_requests(self, file.path);
+    else if (looks_like_json(file.path))
+        add_failure(self, "this looks like JSON; a file of requests is named .jsonl, and has an "
+                          "object on each line");
     else
         list_document(self, file.path, self->pages);
     buffer_free(&self->members);
