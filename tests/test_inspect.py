@@ -4,14 +4,17 @@ import csv
 import json
 import os
 import random
+import shutil
 import struct
 from pathlib import Path
 
+import numpy as np
 import pytest
 from command_line import Program
 from mock_hub import MODEL
 from reference import cases
 from reference.checkpoints import CHECKPOINTS, IMAGE_TOKEN, VARIANTS, VOCAB_SIZE, write_checkpoint
+from reference.weights import list_tensors
 from test_pull import contents, hub  # noqa: F401
 
 PARAMETERS = json.loads((Path(__file__).parent / "reference" / "parameters.json").read_text())
@@ -138,6 +141,34 @@ def test_costs(inspect):
     for precision, size in ("f32", 4), ("bf16", 2), ("q8", 1):
         packed = size * report["operations_per_token"] / 2 + 2 * 128256 * 4096
         assert rows[precision]["weight_bytes"] == pytest.approx(packed, rel=0.05)
+
+
+def test_predicted_memory_is_within_a_tenth_of_that_measured(build, sanitized, tmp_path):
+    if sanitized:
+        pytest.skip("the sanitizers take memory of their own")
+    felsic, tokens = Program(build), 256
+
+    def predicted_and_measured(layers):
+        def widen(checkpoint):
+            checkpoint.config.update(intermediate_size=8192, num_hidden_layers=layers)
+            shapes = {tensor.name: tensor.shape for tensor in list_tensors(checkpoint.config)}
+            checkpoint.tensors = {
+                name: np.ones(shape, np.float32) for name, shape in shapes.items()
+            }
+
+        folder = write_checkpoint("granite", tmp_path / "model", widen)
+        rows = felsic.json("inspect", folder, "--context", tokens)["memory"]
+        [predicted] = [row["total_bytes"] for row in rows if row["precision"] == "q8"]
+        words = "bench", folder, "--prompt-tokens", tokens - 1, "--decode-tokens", 0
+        cache = os.environ | {"FELSIC_CACHE": str(tmp_path / "cache")}
+        _, packed = (felsic.json(*words, env=cache)["peak_rss_bytes"] for _ in range(2))
+        for made in folder, tmp_path / "cache":
+            shutil.rmtree(made)
+        return np.array([predicted, packed])
+
+    # The difference leaves out the program and its working memory, as the prediction does.
+    predicted, measured = predicted_and_measured(6) - predicted_and_measured(2)
+    assert measured == pytest.approx(predicted, rel=0.1)
 
 
 def test_a_window_bounds_the_cache_and_experts_are_idle(inspect):

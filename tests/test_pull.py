@@ -366,3 +366,27 @@ def test_a_failed_write_is_reported_and_resumed_later(felsic, hub, partial):
     assert f"cannot write {partial}: File too large" in message
     assert contents(pull(felsic)) == NEEDED
     assert [request.range for request in hub.large_requests()] == [None, "bytes=100000-"]
+
+
+def test_a_killed_pull_shows_no_model_and_the_next_finishes_it(felsic, hub, partial, monkeypatch):
+    resuming, proceed = threading.Event(), threading.Event()
+
+    def hold_the_rest(content):
+        if hub.large_requests()[-1].range:
+            resuming.set()
+            proceed.wait(PATIENCE)
+        return content
+
+    hub.on_large, hub.cuts = hold_the_rest, [100_000]
+    with felsic.start("pull", MODEL) as killed:
+        try:
+            assert resuming.wait(PATIENCE)
+        finally:
+            killed.kill()
+            killed.wait()
+            proceed.set()
+    with monkeypatch.context() as patch:
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        assert "HF_HUB_OFFLINE" in felsic.error("run", MODEL, "x")
+    assert contents(pull(felsic)) == NEEDED and not partial.exists()
+    assert hub.large_requests()[-1].range == "bytes=100000-"
