@@ -136,9 +136,9 @@ parsed_json parse_json(const char *text, size_t length, int depth, int flags) {
         json_tokener_set_flags(tokener, flags);
         errno = 0;
         parsed.value = json_tokener_parse_ex(tokener, text, (int)length);
-        parsed.lacks_memory = !parsed.value && errno == ENOMEM;
         parsed.fault = json_tokener_get_error(tokener);
         parsed.end = json_tokener_get_parse_end(tokener);
+        parsed.lacks_memory = errno == ENOMEM && (!parsed.value || parsed.end < length);
     }
     if (tokener) json_tokener_free(tokener);
     return parsed;
