@@ -569,3 +569,10 @@ def test_either_name_caps_an_answer_and_says_so(server, name):
         3,
         "length",
     )
+
+
+def test_no_client_turns_on_a_prefix_cache_that_is_off(build, long_model):
+    body = ASK | {"cache_prompt": True}
+    with Server(build, long_model, "--prefix-cache", 0, "--threads", 1) as server:
+        usages = [server.json(CHAT, body)["usage"] for _ in range(2)]
+    assert [usage["prompt_tokens_details"]["cached_tokens"] for usage in usages] == [0, 0]

@@ -114,6 +114,7 @@ static void read_common(request *into, const fields *body) {
     read_flag(body, "ignore_eos", &into->answer.ignore_eos);
     read_opposite(body, "skip_special_tokens", &into->answer.keep_special_tokens);
     read_opposite(body, "cache_prompt", &into->answer.no_reuse);
+    into->answer.no_reuse |= into->model->defaults.no_reuse;
 }
 
 static json_object *read_part(request *into, const fields *part) {
