@@ -62,3 +62,13 @@ def test_requests_that_were_saved_wrongly(build, tmp_path, name, content, cause)
 
 def test_a_decimal_comma_in_an_option_is_refused(build):
     assert "'0,7'" in Program(build).error("run", "model", "--temperature", "0,7", status=2)
+
+
+def test_once_it_is_saved_rightly_a_rerun_drops_its_failure(build, tmp_path):
+    requests, out = tmp_path / "ask.jsonl", tmp_path / "out"
+    words = "batch", write_checkpoint("llama", tmp_path / "model"), requests, "-o", out
+    for encoding, status in ("utf-16", 1), ("utf-8", 0):
+        requests.write_text('{"prompt": "x", "max_tokens": 1}', encoding)
+        assert Program(build).call(*words).returncode == status
+    [record] = map(json.loads, out.read_bytes().splitlines())
+    assert "text" in record

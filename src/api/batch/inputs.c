@@ -269,6 +269,7 @@ int inputs_find_first(const felsic_inputs *self, const char *input) {
 }
 
 bool inputs_has_file_of(const felsic_inputs *self, const char *input) {
+    if (look_up(self, input) == FILE_OF_REQUESTS) return true;
     const char *colon = strrchr(input, ':');
     file_path file;
     snprintf(file.text, sizeof file.text, "%.*s", colon ? (int)(colon - input) : 0, input);

@@ -16,7 +16,7 @@
 
 /* The index of an input's first item, or -1. */
 int inputs_find_first(const felsic_inputs *self, const char *input);
-/* True for "FILE:LINE" where FILE is among the files of requests, and could be read. */
+/* True for "FILE:LINE" or "FILE", where FILE is among the files of requests, and could be read. */
 bool inputs_has_file_of(const felsic_inputs *self, const char *input);
 
 /* Empty if it has none. */
