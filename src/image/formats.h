@@ -12,6 +12,7 @@
 typedef struct {
     const uint8_t *bytes;
     size_t size, position;
+    size_t bytes_read;          /* in all, which is more than `size` if parts are read again */
     uint64_t directory;         /* of the TIFF page to read; 0 if there must be only one */
     const mapped_file *mapping; /* that holds the bytes, or NULL */
 } image_file;
@@ -40,6 +41,7 @@ static inline size_t image_file_read(image_file *file, void *to, size_t count) {
     if (count > file->size - file->position) count = file->size - file->position;
     memcpy(to, file->bytes + file->position, count);
     file->position += count;
+    file->bytes_read += count;
     return count;
 }
 

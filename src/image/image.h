@@ -2,9 +2,10 @@
 #ifndef FELSIC_IMAGE_IMAGE_H
 #define FELSIC_IMAGE_IMAGE_H
 
+#include "base/budget.h"
 #include "base/error.h"
 
-enum { IMAGE_MAX_PIXELS = 180 * 1000 * 1000, IMAGE_MAX_SIDE = 1000 * 1000 };
+enum { IMAGE_MAX_PIXELS = BUDGET(180 * 1000 * 1000), IMAGE_MAX_SIDE = 1000 * 1000 };
 
 typedef struct felsic_image {
     int width, height;

@@ -5,6 +5,7 @@
 
 #include <jerror.h>
 
+#include "base/numbers.h"
 #include "image/formats.h"
 
 /* Encoders write about ten. Each costs a pass over the image, however short it is. */
@@ -15,6 +16,7 @@ typedef struct {
     struct jpeg_error_mgr errors;
     struct jpeg_progress_mgr progress;
     bool end_marker_optional;
+    int orientation;
     felsic_error *error;
     jmp_buf failed;
 } jpeg_reader;
@@ -58,11 +60,16 @@ static void on_progress(j_common_ptr jpeg) {
     longjmp(reader->failed, 1);
 }
 
-static int find_orientation(const struct jpeg_decompress_struct *jpeg) {
-    int orientation = 0;
-    for (jpeg_saved_marker_ptr at = jpeg->marker_list; at && !orientation; at = at->next)
-        orientation = exif_orientation(at->data, at->data_length);
-    return orientation;
+/* Read in place, since libjpeg takes quadratic time to save markers. */
+static boolean on_exif_marker(j_decompress_ptr jpeg) {
+    jpeg_reader *reader = (jpeg_reader *)jpeg;
+    struct jpeg_source_mgr *source = jpeg->src;
+    const uint8_t *at = source->next_input_byte;
+    size_t length = source->bytes_in_buffer < 2 ? 2 : (size_t)max_int(2, at[0] << 8 | at[1]);
+    if (length <= source->bytes_in_buffer && !reader->orientation)
+        reader->orientation = exif_orientation(at + 2, length - 2);
+    source->skip_input_data(jpeg, (long)length);
+    return TRUE;
 }
 
 /* A lone Huffman scan that lacks data raises a warning of its own, unless zeros stand in for the
@@ -78,9 +85,9 @@ static bool read_image(jpeg_reader *reader, const image_file *file, felsic_image
     jpeg_create_decompress(jpeg);
     jpeg->progress = &reader->progress;
     jpeg_mem_src(jpeg, file->bytes, file->size);
-    jpeg_save_markers(jpeg, JPEG_APP0 + 1, 0xffff);
+    jpeg_set_marker_processor(jpeg, JPEG_APP0 + 1, on_exif_marker);
     jpeg_read_header(jpeg, TRUE);
-    *orientation = find_orientation(jpeg);
+    *orientation = reader->orientation;
     reader->end_marker_optional = can_do_without_end_marker(jpeg, file);
 
     bool cmyk = jpeg->num_components == 4;

@@ -1,5 +1,6 @@
 #include <png.h>
 
+#include "base/numbers.h"
 #include "image/formats.h"
 
 static void on_error(png_structp png, png_const_charp message) {
@@ -19,6 +20,10 @@ static void on_read(png_structp png, png_bytep to, size_t count) {
 static bool read_pixels(png_structp png, png_infop info, felsic_image *image, felsic_error *error) {
     /* The size is checked below, with a message that gives it. */
     png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+    /* libpng would inflate these and keep them, to a thousand times the file's size. */
+    static const png_byte UNUSED[][5] = {"iCCP", "iTXt", "sPLT", "tEXt", "zTXt"};
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, (png_const_bytep)UNUSED,
+                                COUNT_OF(UNUSED));
     png_read_info(png, info);
     bool has_alpha = (png_get_color_type(png, info) & PNG_COLOR_MASK_ALPHA) ||
                      png_get_valid(png, info, PNG_INFO_tRNS);

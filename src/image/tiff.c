@@ -7,10 +7,22 @@ typedef struct {
     char text[256]; /* libtiff's first complaint, or empty */
 } tiff_complaint;
 
+/* Any number of tags, strips and pages may point at the same bytes, and each gets its own copy. */
+enum { MAX_READINGS = 4, SPARE_BYTES = BUDGET(256 << 20) };
+
+static bool is_overread(const image_file *file) {
+    return file->bytes_read > MAX_READINGS * file->size + SPARE_BYTES;
+}
+
+static bool check_reading(const image_file *file, felsic_error *error) {
+    return !is_overread(file) ||
+           failure(error, FELSIC_TOO_LARGE, "the TIFF file uses the same bytes too many times");
+}
+
 /* Directories lie all through a file of many pages, which would else all become resident. */
 static tmsize_t on_read(thandle_t handle, void *to, tmsize_t count) {
     image_file *file = handle;
-    tmsize_t copied = (tmsize_t)image_file_read(file, to, count);
+    tmsize_t copied = is_overread(file) ? 0 : (tmsize_t)image_file_read(file, to, count);
     if (file->mapping) file_release_pages(file->mapping);
     return copied;
 }
@@ -135,7 +147,7 @@ static TIFF *open_tiff(image_file *file, tiff_complaint *complaint, felsic_error
     TIFF *tiff = TIFFClientOpenExt("TIFF", "rm", file, on_read, on_write, on_seek, on_close,
                                    on_size, NULL, NULL, options);
     TIFFOpenOptionsFree(options);
-    if (!tiff) complain(complaint, error);
+    if (!tiff && check_reading(file, error)) complain(complaint, error);
     return tiff;
 }
 
@@ -145,7 +157,7 @@ bool tiff_list_pages(image_file *file, buffer *directories, felsic_error *error)
     if (!tiff) return false;
     bool ok = list_pages(tiff, directories, error);
     TIFFClose(tiff);
-    return ok;
+    return check_reading(file, error) && ok;
 }
 
 bool decode_tiff(image_file *file, felsic_image *image, int *orientation, felsic_error *error) {
@@ -155,5 +167,5 @@ bool decode_tiff(image_file *file, felsic_image *image, int *orientation, felsic
     bool ok = select_page(tiff, &complaint, file->directory, error) &&
               read_page(tiff, &complaint, image, orientation, error);
     TIFFClose(tiff);
-    return ok;
+    return check_reading(file, error) && ok;
 }

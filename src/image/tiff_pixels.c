@@ -8,6 +8,7 @@
 #include "image/formats.h"
 
 enum { MAX_BITS = 16, MAX_CHANNELS = 5, MAX_SAMPLES = 16 };
+enum { MAX_UNPACKED_BYTES = BUDGET(2000 * 1000 * 1000) };
 
 typedef struct {
     int photometric, bits;
@@ -97,6 +98,16 @@ static bool describe_blocks(TIFF *tiff, uint32_t width, uint32_t height, tiff_la
     layout->block_bytes = layout->row_bytes * height;
     return (image_check_size(width, height, error) && layout->row_bytes > 0) ||
            broken_image(error, "TIFF", "its tiles or strips have an impossible size");
+}
+
+/* Tiles may overhang the image by far, and a pixel may have samples that are not used. */
+static bool check_unpacked_size(const tiff_layout *layout, int width, int height,
+                                felsic_error *error) {
+    double bytes = (double)layout->block_bytes * max_int(layout->planes, 1) *
+                   divide_up(width, layout->block_width) * divide_up(height, layout->block_height);
+    return bytes <= MAX_UNPACKED_BYTES ||
+           failure(error, FELSIC_TOO_LARGE, "the TIFF image unpacks to over %d MB",
+                   MAX_UNPACKED_BYTES / 1000000);
 }
 
 static inline unsigned sample_at(const uint8_t *row, size_t index, int bits) {
@@ -210,7 +221,8 @@ bool tiff_read_pixels(TIFF *tiff, felsic_image *image, felsic_error *error) {
     uint32_t height = long_field(tiff, TIFFTAG_IMAGELENGTH, 0);
     tiff_layout layout = {0};
     if (!image_check_size(width, height, error) || !describe_samples(tiff, &layout, error) ||
-        !describe_blocks(tiff, width, height, &layout, error))
+        !describe_blocks(tiff, width, height, &layout, error) ||
+        !check_unpacked_size(&layout, (int)width, (int)height, error))
         return false;
     if (layout.colours == 0) return read_through_rgba(tiff, width, height, image, error);
     return image_allocate(image, width, height, 3, error) &&
