@@ -3,10 +3,37 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/budget.h"
 #include "base/buffer.h"
 #include "base/file.h"
 
-enum { MAX_DEPTH = 64 };
+enum { MAX_DEPTH = 64, MAX_PARSED_BYTES = BUDGET(1 << 30) };
+/* About what json-c spends on each, beside its text. */
+enum { OBJECT_BYTES = 800, LIST_BYTES = 200, VALUE_BYTES = 100 };
+
+static unsigned cost_of(char c) {
+    return (c == '{') * OBJECT_BYTES + (c == '[') * LIST_BYTES +
+           (c == ',' || c == ':') * VALUE_BYTES;
+}
+
+/* A few megabytes of "{}," would take gigabytes. */
+static bool fits_once_parsed(const char *text, size_t length) {
+    if (length < MAX_PARSED_BYTES / OBJECT_BYTES) return true;
+    uint64_t cost = 0;
+    bool quoted = false, plain = true;
+    for (size_t i = 0; i < length; i++) {
+        if (quoted) {
+            quoted = text[i] != '"';
+            i += text[i] == '\\';
+        } else {
+            /* json-c takes single quotes and comments, after which anything may be a value. */
+            plain &= text[i] != '\'' && text[i] != '/';
+            quoted = plain && text[i] == '"';
+            cost += cost_of(text[i]);
+        }
+    }
+    return cost <= MAX_PARSED_BYTES;
+}
 
 /* The value of the escape \uXXXX at `text`, or 0. */
 static uint32_t escaped_unit(const char *text) {
@@ -37,6 +64,12 @@ static void spell_out_pairs(const char *text, size_t length, buffer *rewritten) 
 static json_object *parse(const char *text, size_t length, json_type type, felsic_error *error) {
     if (length > INT_MAX) {
         error_set(error, FELSIC_TOO_LARGE, "JSON of over 2 GB");
+        return NULL;
+    }
+    if (!fits_once_parsed(text, length)) {
+        error_set(error, FELSIC_TOO_LARGE,
+                  "the JSON has so many values that it would take over %d MiB",
+                  MAX_PARSED_BYTES >> 20);
         return NULL;
     }
     json_tokener *tokener = json_tokener_new_ex(MAX_DEPTH);

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-/* Parses one whole value of the given type, nested at most 64 deep. */
+/* Parses one whole value of the given type, within the limits of docs/limits.md. */
 json_object *json_parse(const char *text, size_t length, json_type type, felsic_error *error);
 
 /* Parses FOLDER/NAME, which must hold an object. */

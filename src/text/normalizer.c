@@ -1,5 +1,6 @@
 #include "text/normalizer.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utf8proc.h>
@@ -9,6 +10,7 @@
 
 /* utf8proc takes quadratic time to sort a run of combining marks. */
 enum { MAX_MARKS = 1024 };
+enum { MAX_GROWTH = 1024, CANONICAL_GROWTH = 3, COMPATIBLE_GROWTH = 11 }; /* in bytes for a byte */
 
 static const struct {
     const char *type;
@@ -49,8 +51,21 @@ static bool read_step(void *target, const char *type, const json_object *compone
     return keep_text(json_member(component, "prepend"), "prepend", &step->content, error);
 }
 
+static double most_growth(const normalizer_step *step) {
+    if (step->kind == NORMALIZE_FORM)
+        return step->compatibility ? COMPATIBLE_GROWTH : CANONICAL_GROWTH;
+    double added = (double)step->content.length;
+    return step->kind == NORMALIZE_PREPEND ? 1 + added
+                                           : fmax(1, added / (double)step->pattern.length);
+}
+
 bool normalizer_load(text_normalizer *self, const json_object *root, felsic_error *error) {
-    return component_read(root, "normalizer", "normalizers", read_step, self, error);
+    if (!component_read(root, "normalizer", "normalizers", read_step, self, error)) return false;
+    double growth = 1;
+    for (int i = 0; i < self->step_count; i++) growth *= most_growth(&self->steps[i]);
+    return growth <= MAX_GROWTH ||
+           failure(error, FELSIC_TOO_LARGE,
+                   "normalizer: it could make a text over %d times as long", MAX_GROWTH);
 }
 
 void normalizer_free(text_normalizer *self) {

@@ -4,10 +4,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/budget.h"
+
 enum {
     MAX_DEPTH = 400,
-    MAX_STEPS = 100 * 1000 * 1000,
-    MAX_BYTES = 1 << 30,
+    MAX_STEPS = BUDGET(100 * 1000 * 1000),
+    MAX_BYTES = BUDGET(1 << 30),
     BYTES_PER_STEP = 16,
 };
 
