@@ -4,6 +4,7 @@ import datetime
 import decimal
 import enum
 import ipaddress
+import itertools
 import json
 import random
 import re
@@ -237,6 +238,45 @@ def test_a_recursive_union_whose_branches_begin_alike(follow):
     assert whole(follow, schema, *map(json.dumps, values)) == [True, True, False]
 
 
+def test_every_value_of_a_huge_enum_is_offered(follow):
+    values = [f"{n * 7919:x}" for n in range(40_000)] + [1, 12, 1.5, None, [1], "", 'é"']
+    values += ["a" * n for n in range(300)]
+    check(follow, {"enum": values}, *values[::4000], *values[-307::9], *values[-307:-300], "g", 2)
+
+
+def test_a_long_enum_with_titles(follow):
+    check(follow, {"oneOf": [{"const": n, "title": "a"} for n in range(1000)]}, 0, 999, -1, count=3)
+
+
+@pytest.mark.parametrize("required", [0, 1, 12_000])
+def test_thousands_of_properties(follow, required):
+    names = [f"p{n}" for n in range(12_000)]
+    schema = {"properties": dict.fromkeys(names, {"const": 1}), "required": names[:required]}
+    value = dict.fromkeys([*names[: max(required, 1)], names[-1]], 1)
+    texts = [json.dumps(each) for each in (value, value | {"p0": 2}, {})]
+    results = follow(*texts[:2] if required < 2 else [texts[0][:300], texts[1]], schema=schema)
+    assert [result["allowed"] for result in results] == [True, False]
+    assert whole(follow, schema, texts[2]) == [not required]
+
+
+def test_distinct_items_from_a_long_enum(follow):
+    schema = {"items": {"enum": list(range(100))}, "uniqueItems": True}
+    check(follow, schema, [], [99], [5, 2, 70, 80], [70, 70], [3, 3])
+
+
+def test_values_are_compared_as_numbers_at_any_depth(follow):
+    check(follow, {"enum": [[{"a": 1}], [{"a": 2}]], "const": [{"a": 1.0}]}, [{"a": 1}], [{"a": 2}])
+
+
+def test_a_repeat_of_what_may_be_empty(follow):
+    assert whole(follow, {"pattern": "^(a?){200000}b$"}, '"b"', '"aab"', '"a"') == [1, 1, 0]
+    for pattern in "^(a?b?){2,3}$", "^(|a|ab){3}b?$", "^((a*){2}b?){0,2}$":
+        texts = [
+            "".join(letters) for n in range(7) for letters in itertools.product("ab", repeat=n)
+        ]
+        check(follow, {"pattern": pattern}, *texts)
+
+
 def nested(depth):
     definitions = {str(n): {"items": {"$ref": f"#/$defs/{n + 1}"}} for n in range(depth)}
     return {"$ref": "#/$defs/0", "$defs": definitions | {str(depth): {}}}
@@ -280,6 +320,20 @@ def nested(depth):
         (
             {"allOf": [{"anyOf": [{"minimum": n}, {"maximum": -n}]} for n in range(40)]},
             "to compile",
+        ),
+        *(
+            (
+                {"$defs": {"a": costly}, "anyOf": [{"$ref": "#/$defs/a", "minimum": 1}] * 9000},
+                "steps",
+            )
+            for costly in (
+                {"allOf": [True] * 90_000},
+                {"type": ["null"] * 70_000},
+                {"type": "null," * 100_000},
+                {"type": "object", "required": ["a"] * 100_000},
+                {"const": "a" * 600_000, "maxLength": 1},
+                {"const": [[0] * 80_000], "enum": [[[0] * 79_999 + [1]]]},
+            )
         ),
     ],
     ids=lambda value: ascii(value)[:40],

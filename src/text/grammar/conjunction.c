@@ -138,6 +138,7 @@ static void add_once(conjunction *self, conjunct item) {
 
 void conjunction_add(conjunction *self, json_object *schema) {
     static const char *const choices[] = {"anyOf", "oneOf"};
+    builder_spend(self->b, 1);
     if (!(json_value_type(schema) & (SCHEMA | TYPE_NULL)))
         builder_reject(self->b, "a schema must be an object, not %.40s",
                        json_object_to_json_string(schema));
@@ -177,8 +178,10 @@ conjunction conjunction_take_branch(const conjunction *self, int choice, size_t 
 }
 
 json_object *conjunction_keyword(const conjunction *self, int index, const char *keyword) {
-    builder_spend(self->b, 1);
-    return self->items[index].choice ? NULL : json_member(self->items[index].schema, keyword);
+    json_object *value =
+        self->items[index].choice ? NULL : json_member(self->items[index].schema, keyword);
+    builder_spend_bytes(self->b, json_object_get_string_len(value));
+    return value;
 }
 
 bool conjunction_has(const conjunction *self, const char *keyword) {
@@ -203,6 +206,7 @@ json_object *conjunction_only(const conjunction *self, const char *keyword) {
 static json_types named_types(builder *b, json_object *names) {
     json_types types = 0;
     const char *whole = names ? json_object_get_string(names) : "null";
+    builder_spend(b, 1 + strlen(whole) / 4);
     for (const char *at = whole; *at; at += strspn(at, ", ")) {
         size_t length = strcspn(at, ", "), i = 0;
         while (i < COUNT_OF(TYPE_NAMES) && (strlen(TYPE_NAMES[i].name) != length ||
@@ -293,6 +297,7 @@ conjunction conjunction_of_property(const conjunction *self, const char *name) {
     conjunction below = conjunction_fresh(self);
     for (int i = 0; i < self->count; i++) {
         json_object *schema;
+        builder_spend_bytes(self->b, name ? strlen(name) : 0);
         if (!name ||
             !json_object_object_get_ex(conjunction_keyword(self, i, "properties"), name, &schema))
             schema = conjunction_keyword(self, i, "additionalProperties");
@@ -332,17 +337,31 @@ size_t conjunction_leading_items(const conjunction *self) {
     return most;
 }
 
+/* Where the name is, or else the free slot for it. */
+static const char **name_slot(builder *b, const name_list *names, const char *name) {
+    size_t length = strlen(name);
+    uint64_t hash = 0;
+    for (size_t i = 0; i < length; i++) hash = mix_bits(hash + (uint8_t)name[i]);
+    for (;; hash++) {
+        const char **slot = &names->slots[hash % (2 * (size_t)names->capacity)];
+        builder_spend(b, 1 + length / 4);
+        if (!*slot || strcmp(*slot, name) == 0) return slot;
+    }
+}
+
 bool name_list_has(builder *b, const name_list *names, const char *name) {
-    builder_spend(b, names->count / 4);
-    for (int i = 0; i < names->count; i++)
-        if (strcmp(names->items[i], name) == 0) return true;
-    return false;
+    return names->count && *name_slot(b, names, name);
 }
 
 static void add_name(builder *b, name_list *names, const char *name) {
     if (name_list_has(b, names, name)) return;
-    names->items = builder_grow(b, names->items, names->count, &names->capacity, sizeof name);
-    names->items[names->count++] = name;
+    if (names->count == names->capacity) {
+        names->items = builder_grow(b, names->items, names->count, &names->capacity, sizeof name);
+        names->slots = builder_allocate(b, 2 * (size_t)names->capacity, sizeof name);
+        for (int i = 0; i < names->count; i++)
+            *name_slot(b, names, names->items[i]) = names->items[i];
+    }
+    *name_slot(b, names, name) = names->items[names->count++] = name;
 }
 
 /* A union's discriminator counts as required, since Pydantic cannot read a value without it. */

@@ -72,6 +72,7 @@ size_t conjunction_leading_items(const conjunction *self);
 typedef struct {
     const char **items;
     int count, capacity;
+    const char **slots; /* [2 * capacity], a hash table of the items */
 } name_list;
 
 bool name_list_has(builder *b, const name_list *names, const char *name);

@@ -21,11 +21,13 @@ static bool objects_exclude(const conjunction *written, const conjunction *other
     return false;
 }
 
-static bool literals_exclude(const literal_list *written, const conjunction *other) {
-    literal_list theirs = literals_of(other);
+/* `theirs` is what `other` lists. */
+static bool literals_exclude(const literal_list *written, const conjunction *other,
+                             const literal_list *theirs) {
+    builder_spend(other->b, 1 + written->count);
     for (int i = 0; i < written->count; i++)
-        if (theirs.listed ? literals_hold(other->b, &theirs, written->items[i])
-                          : json_value_type(written->items[i]) & conjunction_allowed_types(other))
+        if (theirs->listed ? literals_hold(other->b, theirs, written->items[i])
+                           : json_value_type(written->items[i]) & conjunction_allowed_types(other))
             return false;
     return true;
 }
@@ -39,6 +41,7 @@ static json_types accepted_types(const conjunction *schemas) {
 
 /* True only if `other` accepts none of the values that are written for `written`. */
 static bool excludes(const conjunction *written, const conjunction *other, int depth) {
+    builder_spend(written->b, 1);
     if (depth > DEEPEST_LOOK) return false;
     const conjunction *divided = conjunction_find_choice(written) >= 0 ? written : other;
     int choice = conjunction_find_choice(divided);
@@ -52,16 +55,26 @@ static bool excludes(const conjunction *written, const conjunction *other, int d
         return true;
     }
     literal_list listed = literals_of(written);
-    if (listed.listed) return literals_exclude(&listed, other);
+    if (listed.listed) {
+        literal_list theirs = literals_of(other);
+        return literals_exclude(&listed, other, &theirs);
+    }
     json_types common = conjunction_meant_types(written) & accepted_types(other);
     return common == 0 || (common == TYPE_OBJECT && objects_exclude(written, other, depth));
 }
 
 void require_exclusive_branches(const conjunction *branches, size_t count) {
+    if (count < 2) return;
+    /* An enum with titles is written as a branch for each value, so those are listed only once. */
+    builder *b = branches->b;
+    literal_list *lists = builder_allocate(b, count, sizeof *lists);
+    for (size_t i = 0; i < count; i++)
+        if (conjunction_find_choice(&branches[i]) < 0) lists[i] = literals_of(&branches[i]);
     for (size_t i = 0; i < count; i++)
         for (size_t k = 0; k < count; k++)
-            if (i != k && !excludes(&branches[i], &branches[k], 0))
+            if (i != k && !(lists[i].listed && lists[k].listed
+                                ? literals_exclude(&lists[i], &branches[k], &lists[k])
+                                : excludes(&branches[i], &branches[k], 0)))
                 builder_decline(
-                    branches->b,
-                    "\"oneOf\" is not supported where its branches may overlap; anyOf is");
+                    b, "\"oneOf\" is not supported where its branches may overlap; anyOf is");
 }

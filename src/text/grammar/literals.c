@@ -4,13 +4,38 @@
 #include <stdio.h>
 #include <string.h>
 
+static bool are_equal(builder *b, json_object *first, json_object *second);
+
+static bool have_equal_members(builder *b, json_object *first, json_object *second) {
+    if (json_object_object_length(first) != json_object_object_length(second)) return false;
+    json_object_object_foreach(first, key, value) {
+        json_object *other;
+        builder_spend_bytes(b, strlen(key));
+        if (!json_object_object_get_ex(second, key, &other) || !are_equal(b, value, other))
+            return false;
+    }
+    return true;
+}
+
 /* As JSON Schema compares them, so that 1 equals 1.0. */
 static bool are_equal(builder *b, json_object *first, json_object *second) {
     json_types type = json_value_type(first);
     if (type != json_value_type(second)) return false;
     if (type & TYPE_NUMBER) return json_number(first) == json_number(second);
-    if (type & (TYPE_ARRAY | TYPE_OBJECT)) builder_spend(b, 16);
-    return json_object_equal(first, second);
+    if (type == TYPE_STRING &&
+        json_object_get_string_len(first) == json_object_get_string_len(second))
+        builder_spend(b, json_object_get_string_len(first) / 64);
+    if (!(type & (TYPE_ARRAY | TYPE_OBJECT))) return json_object_equal(first, second);
+    builder_spend(b, 4);
+    if (type == TYPE_OBJECT) return have_equal_members(b, first, second);
+    size_t count = json_list_length(first);
+    bool equal = count == json_list_length(second);
+    for (size_t i = 0; equal && i < count; i++) {
+        builder_spend(b, 1);
+        equal =
+            are_equal(b, json_object_array_get_idx(first, i), json_object_array_get_idx(second, i));
+    }
+    return equal;
 }
 
 bool literals_hold(builder *b, const literal_list *self, json_object *value) {
@@ -60,6 +85,7 @@ static bool is_within_bounds(const conjunction *schemas, json_object *value) {
     if (json_value_type(value) != TYPE_STRING) return true;
     const char *text = json_object_get_string(value);
     int characters = 0;
+    builder_spend_bytes(schemas->b, json_object_get_string_len(value));
     for (int i = json_object_get_string_len(value); i-- > 0;)
         characters += (text[i] & 0xC0) != 0x80;
     return characters >= conjunction_least(schemas, "minLength") &&
@@ -107,10 +133,6 @@ static const rule *number_rule(builder *b, json_object *number) {
     return rule_text(b, text);
 }
 
-static const rule *string_rule(builder *b, const char *text, size_t length, spelling how) {
-    return spell_string(b, spell_text(b, text, length, how), how);
-}
-
 static const rule *container_rule(builder *b, json_object *container) {
     bool is_object = json_object_is_type(container, json_type_object);
     rule_list parts = {0};
@@ -123,7 +145,7 @@ static const rule *container_rule(builder *b, json_object *container) {
         json_object_object_foreach(container, key, value) {
             rule_list_add(b, &parts, spell_comma(b));
             rule_list_add(b, &parts,
-                          SEQUENCE(b, string_rule(b, key, strlen(key), SPELLED_IN_JSON),
+                          SEQUENCE(b, spell_known_string(b, key, strlen(key), SPELLED_IN_JSON),
                                    spell_colon(b), literal_rule(b, value, SPELLED_IN_JSON)));
         }
     }
@@ -137,5 +159,6 @@ const rule *literal_rule(builder *b, json_object *value, spelling how) {
         return literal_word(b, type, json_object_get_boolean(value), how);
     if (type & (TYPE_ARRAY | TYPE_OBJECT)) return container_rule(b, value);
     if (type != TYPE_STRING) return number_rule(b, value);
-    return string_rule(b, json_object_get_string(value), json_object_get_string_len(value), how);
+    return spell_known_string(b, json_object_get_string(value), json_object_get_string_len(value),
+                              how);
 }

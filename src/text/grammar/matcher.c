@@ -22,7 +22,7 @@ typedef struct {
     const rule *rule;
     uint64_t seen; /* the bits of optional members */
     int index;     /* the next byte, part or ordered member */
-    int count;     /* repeats or members so far, as far as that matters */
+    int count; /* repeats or members so far, as far as that matters; negated after a separator */
     frame_id then;
     uint32_t visit;
 } frame;
@@ -118,12 +118,16 @@ static frame counted(frame at) {
     return at;
 }
 
+/* The separator is read once, if any member may follow it, and not once for each. */
 static void expand_members(matcher *self, frame at) {
     const rule *whole = at.rule;
+    bool separated = at.count < 0;
+    at.count = abs(at.count);
     int required = 0;
+    self->effort += whole->count / 4;
     for (int i = at.index; i < whole->count; i++)
         required += whole->members[i].role == MEMBER_REQUIRED;
-    if (required == 0 && at.count >= whole->least) schedule(self, at.then);
+    if (!separated && required == 0 && at.count >= whole->least) schedule(self, at.then);
     bool has_room = at.count + required < whole->most, in_turn = true;
     for (int i = 0; i < whole->count; i++) {
         const member *each = &whole->members[i];
@@ -134,17 +138,29 @@ static void expand_members(matcher *self, frame at) {
             in_turn = false;
         else if (!has_room || !rule_is_possible(each->rule))
             continue;
+        if (at.count > 0 && !separated) {
+            at.count = -at.count;
+            schedule(self, begin(self, whole->item, make_frame(self, at)));
+            return;
+        }
         frame after = counted(at);
         after.seen |= each->bit;
         if (ordered) after.index = i + 1;
-        frame_id next = begin(self, each->rule, make_frame(self, after));
-        schedule(self, at.count > 0 ? begin(self, whole->item, next) : next);
+        schedule(self, begin(self, each->rule, make_frame(self, after)));
     }
 }
 
 /* The frame for the rest of a text or a sequence. */
 static frame_id advanced(matcher *self, frame at) {
     return ++at.index == at.rule->count ? at.then : make_frame(self, at);
+}
+
+/* Whether the same repeat is being read with a turn more to spare, as it is after an empty turn. */
+static bool wastes_a_turn(matcher *self, frame at) {
+    if (!at.rule->item->may_be_empty || at.count == 0) return false;
+    at.count--;
+    frame_id thriftier = make_frame(self, at);
+    return ITEMS(frame, self->frames)[thriftier].visit == self->visit;
 }
 
 static void expand(matcher *self, frame at) {
@@ -159,6 +175,7 @@ static void expand(matcher *self, frame at) {
         for (int i = 0; i < whole->count; i++)
             if (whole->parts[i]->possible) schedule(self, begin(self, whole->parts[i], at.then));
     } else if (whole->kind == RULE_REPEAT) {
+        if (wastes_a_turn(self, at)) return;
         if (at.count < whole->most && whole->item->possible)
             schedule(self, begin(self, whole->item, make_frame(self, counted(at))));
         if (at.count >= whole->least) schedule(self, at.then);
@@ -190,6 +207,11 @@ static bool has_work(matcher *self) {
     return self->work.length && !self->overflowed;
 }
 
+/* A character that has a dozen spellings is then one thread, and not a dozen. */
+static bool is_thread(const rule *at) {
+    return at->kind == RULE_BYTE || at->kind == RULE_TEXT || (at->kind == RULE_CHOICE && at->waits);
+}
+
 static void visit_scheduled(matcher *self, match_state *state) {
     self->visit++;
     for (int visits = 0; visits < MAX_VISITS && state->thread_count < MAX_THREADS && has_work(self);
@@ -203,13 +225,16 @@ static void visit_scheduled(matcher *self, match_state *state) {
             state->accepting = true;
         } else if (at->rule && at->rule->shared) {
             enter_shared(self, *at);
-        } else if (at->rule && (at->rule->kind == RULE_BYTE || at->rule->kind == RULE_TEXT)) {
+        } else if (at->rule && is_thread(at->rule)) {
             state->thread_count += append(self, &self->threads, &id, sizeof id);
             if (at->rule->mark) state->unsettled = max_int(state->unsettled, at->index);
         } else {
             expand(self, *at);
         }
     }
+    /* With every reading dropped, this would be a dead end. */
+    self->overflowed |= state->thread_count == 0 && !state->accepting &&
+                        self->work.length + self->entries.length > 0;
     self->work.length = self->entries.length = 0;
 }
 
@@ -237,11 +262,54 @@ static frame thread_at(const matcher *self, state_id id, int index) {
     return ITEMS(frame, self->frames)[threads_of(self, matcher_state(self, id))[index]];
 }
 
-static byte_set awaited(frame at) {
-    if (at.rule->kind == RULE_BYTE) return at.rule->bytes;
-    byte_set one = {0};
-    byte_set_add(&one, at.rule->text[at.index]);
-    return one;
+/* What the ways into some threads make of one byte. */
+typedef struct {
+    uint8_t byte;
+    byte_set awaited;
+    byte_set differing; /* the bytes that some way treats otherwise */
+    size_t ways;
+} sifting;
+
+/* Whether the byte can come at `index` in a rule that waits. */
+static bool sift(const rule *at, int index, sifting *found) {
+    while (at->kind == RULE_SEQUENCE) at = at->parts[0];
+    bool takes = false;
+    if (at->kind == RULE_CHOICE) {
+        for (int i = 0; i < at->count; i++) takes |= sift(at->parts[i], 0, found);
+        return takes;
+    }
+    byte_set taken = at->kind == RULE_BYTE ? at->bytes : (byte_set){0};
+    if (at->kind == RULE_TEXT) byte_set_add(&taken, at->text[index]);
+    takes = byte_set_has(&taken, found->byte);
+    for (int k = 0; k < 4; k++) {
+        found->awaited.words[k] |= taken.words[k];
+        found->differing.words[k] |= takes ? ~taken.words[k] : taken.words[k];
+    }
+    found->ways++;
+    return takes;
+}
+
+static bool opens_with(const rule *at, uint8_t byte) {
+    while (at->kind == RULE_SEQUENCE) at = at->parts[0];
+    if (at->kind == RULE_BYTE) return byte_set_has(&at->bytes, byte);
+    return at->kind == RULE_CHOICE || (uint8_t)at->text[0] == byte;
+}
+
+/* Schedules what follows the byte, along each way that takes it. Backwards, since the last
+ * scheduled is visited first, and threads are to keep their order. */
+static void take(matcher *self, frame at, uint8_t byte) {
+    const rule *whole = at.rule;
+    if (whole->kind == RULE_CHOICE) {
+        for (int i = whole->count - 1; i >= 0; i--)
+            if (opens_with(whole->parts[i], byte))
+                take(self, (frame){.rule = whole->parts[i], .then = at.then}, byte);
+    } else if (whole->kind == RULE_SEQUENCE) {
+        take(self, (frame){.rule = whole->parts[0], .then = advanced(self, at)}, byte);
+    } else if (whole->kind == RULE_TEXT) {
+        if ((uint8_t)whole->text[at.index] == byte) schedule(self, advanced(self, at));
+    } else if (byte_set_has(&whole->bytes, byte)) {
+        schedule(self, at.then);
+    }
 }
 
 static const rule *marker_ending(frame at) {
@@ -255,27 +323,24 @@ static int64_t marker_rank(const rule *marker) {
 state_id matcher_explore(matcher *self, state_id from, uint8_t byte) {
     if (self->overflowed) return STATE_DEAD;
     int count = matcher_state(self, from)->thread_count;
-    self->effort += count / 4;
-    byte_set alike = {{~0ULL, ~0ULL, ~0ULL, ~0ULL}}; /* the bytes that the same threads take */
+    sifting found = {.byte = byte};
     const rule *marker = NULL;
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count && self->effort + found.ways / 4 <= MAX_EFFORT; i++) {
         frame at = thread_at(self, from, i);
-        byte_set taken = awaited(at);
-        bool takes = byte_set_has(&taken, byte);
-        for (int k = 0; k < 4; k++) alike.words[k] &= takes ? taken.words[k] : ~taken.words[k];
+        bool takes = sift(at.rule, at.index, &found);
         if (takes && marker_rank(marker_ending(at)) > marker_rank(marker)) marker = at.rule;
     }
-    bool forbidden = marker && marker->mark == MARK_FORBIDDEN;
-    /* Backwards, since the last scheduled is visited first, and threads are to keep their order. */
-    for (int i = count - 1; i >= 0 && !forbidden; i--) {
+    self->effort += found.ways / 4;
+    self->overflowed |= self->effort > MAX_EFFORT;
+    bool goes_on =
+        byte_set_has(&found.awaited, byte) && !(marker && marker->mark == MARK_FORBIDDEN);
+    for (int i = count - 1; i >= 0 && goes_on && !self->overflowed; i--) {
         frame at = thread_at(self, from, i);
-        byte_set taken = awaited(at);
-        if (byte_set_has(&taken, byte) && marker_rank(marker_ending(at)) == marker_rank(marker))
-            schedule(self, at.rule->kind == RULE_BYTE ? at.then : advanced(self, at));
+        if (marker_rank(marker_ending(at)) == marker_rank(marker)) take(self, at, byte);
     }
     state_id next = settle(self, marker);
     for (int k = 0; k < 4; k++)
-        for (uint64_t word = alike.words[k]; word; word &= word - 1)
+        for (uint64_t word = ~found.differing.words[k]; word; word &= word - 1)
             ITEMS(match_state, self->states)[from].next[64 * k + __builtin_ctzll(word)] = next;
     return next;
 }
@@ -287,13 +352,16 @@ state_id matcher_follow(matcher *self, state_id from, const char *bytes, size_t 
 
 int matcher_forced_byte(const matcher *self, state_id id) {
     const match_state *state = matcher_state(self, id);
+    sifting found = {0};
     int forced = -1;
     for (int i = 0; i < state->thread_count && !state->accepting; i++) {
-        byte_set taken = awaited(thread_at(self, id, i));
+        frame at = thread_at(self, id, i);
+        sift(at.rule, at.index, &found);
         for (int k = 0; k < 4; k++) {
-            if (!taken.words[k]) continue;
-            int byte = 64 * k + __builtin_ctzll(taken.words[k]);
-            if (taken.words[k] & (taken.words[k] - 1) || (forced >= 0 && byte != forced)) return -1;
+            uint64_t word = found.awaited.words[k];
+            if (!word) continue;
+            int byte = 64 * k + __builtin_ctzll(word);
+            if (word & (word - 1) || (forced >= 0 && byte != forced)) return -1;
             forced = byte;
         }
     }

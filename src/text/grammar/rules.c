@@ -4,7 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_DEPTH = 256, MAX_STEPS = 20 * 1000 * 1000, MAX_BYTES = 64 << 20 };
+#include "base/budget.h"
+
+enum { MAX_DEPTH = 256, MAX_STEPS = BUDGET(20 * 1000 * 1000), MAX_BYTES = BUDGET(64 << 20) };
+enum { BYTES_PER_STEP = 16 };
 
 static bool members_are_possible(const rule *self) {
     int required = 0, most = 0;
@@ -100,6 +103,10 @@ void builder_spend(builder *b, size_t steps) {
         builder_fail(b, FELSIC_TOO_LARGE, "it takes over %d steps to compile", MAX_STEPS);
 }
 
+void builder_spend_bytes(builder *b, size_t bytes) {
+    builder_spend(b, 1 + bytes / BYTES_PER_STEP);
+}
+
 void builder_enter(builder *b) {
     builder_spend(b, 1);
     if (++b->depth > MAX_DEPTH)
@@ -127,7 +134,27 @@ rule *rule_declare(builder *b) {
     return builder_allocate(b, 1, sizeof(rule));
 }
 
+static void describe_start(rule *self) {
+    bool is_list = self->kind == RULE_SEQUENCE || self->kind == RULE_CHOICE;
+    int waiting = 0, empty = 0;
+    for (int i = 0; is_list && i < self->count; i++) {
+        waiting += self->parts[i]->waits && self->parts[i]->possible;
+        empty += self->parts[i]->may_be_empty;
+    }
+    if (self->kind == RULE_SEQUENCE) {
+        self->waits = self->count && self->parts[0]->waits;
+        self->may_be_empty = empty == self->count;
+    } else if (self->kind == RULE_CHOICE) {
+        self->waits = waiting == self->count;
+        self->may_be_empty = empty > 0;
+    } else {
+        self->waits = self->kind == RULE_BYTE || (self->kind == RULE_TEXT && !self->mark);
+        self->may_be_empty = self->kind == RULE_REPEAT && self->least == 0;
+    }
+}
+
 static const rule *make(builder *b, rule contents) {
+    describe_start(&contents);
     return fill(b, rule_declare(b), contents);
 }
 
@@ -198,6 +225,7 @@ const rule *rule_repeat(builder *b, const rule *item, int least, int most) {
     if (least > most) return NULL;
     if (!item || most == 0) return least == 0 ? rule_empty(b) : NULL;
     if (least == 1 && most == 1) return item;
+    if (item->may_be_empty) least = 0; /* which spares counting up through empty turns */
     return make(b, (rule){.kind = RULE_REPEAT, .least = least, .most = most, .item = item});
 }
 
@@ -217,7 +245,7 @@ const rule *rule_members(builder *b, member *members, int count, const rule *sep
         bit <<= 1;
     }
     /* Skipping too many of those would be a dead end. */
-    if (skippable && least > required)
+    if (skippable && least > max_int(required, 1))
         builder_decline(b, "minProperties or minItems is not supported among over 64 choices");
     return make(b, (rule){.kind = RULE_MEMBERS,
                           .count = count,

@@ -69,6 +69,9 @@ struct rule {
     rule_kind kind;
     bool possible; /* some finite text matches it; final once builder_run has returned */
     bool shared;   /* it has several uses, which the matcher follows as one where they coincide */
+    /* It begins with a byte, of no marker, so the matcher can wait for that before it looks in. */
+    bool waits;
+    bool may_be_empty; /* as far as is known without following a declared rule */
     mark mark;
     int count;       /* of text, parts or members */
     int least, most; /* repeats or members */
@@ -109,7 +112,9 @@ _Noreturn void builder_fail(builder *b, felsic_status status, const char *format
 void *builder_allocate(builder *b, size_t count, size_t size);
 /* `items`, or a larger copy if they fill `*capacity`. */
 void *builder_grow(builder *b, void *items, int count, int *capacity, size_t size);
+/* Count work against the limit: steps, or a fast pass over bytes. */
 void builder_spend(builder *b, size_t steps);
+void builder_spend_bytes(builder *b, size_t bytes);
 /* Bracket every recursion. */
 void builder_enter(builder *b);
 void builder_leave(builder *b);

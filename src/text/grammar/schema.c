@@ -6,9 +6,10 @@
 
 #include "text/grammar/exclusion.h"
 #include "text/grammar/literals.h"
+#include "text/grammar/prefixes.h"
 #include "text/grammar/regex.h"
 
-enum { BUCKETS = 256, MOST_MULTIPLES = 4096 };
+enum { BUCKETS = 1024, MOST_MULTIPLES = 4096 };
 
 static const struct {
     json_types types;
@@ -54,7 +55,7 @@ static const rule *multiples(builder *b, number_range range, long double step) {
         snprintf(text, sizeof text, "%.0Lf", (first + i) * step);
         rule_list_add(b, &ways, rule_text(b, text));
     }
-    return rule_choice(b, ways.items, ways.count);
+    return choice_by_prefixes(b, ways);
 }
 
 static const rule *number_rule(compiler *c, const conjunction *schemas, bool integers) {
@@ -175,7 +176,7 @@ static const rule *object_rule(compiler *c, const conjunction *schemas, spelling
     const char *outer = b->property;
     for (; count < names.count; count++) {
         const char *name = b->property = names.items[count];
-        const rule *key = spell_string(b, spell_text(b, name, strlen(name), how), how);
+        const rule *key = spell_known_string(b, name, strlen(name), how);
         members[count].rule = property_rule(c, key, conjunction_of_property(schemas, name), how);
         members[count].role = name_list_has(b, &required, name) ? MEMBER_REQUIRED : MEMBER_OPTIONAL;
     }
@@ -215,7 +216,7 @@ static const rule *listed_rule(builder *b, const literal_list *listed, value_for
     for (int i = 0; i < listed->count; i++)
         if (json_value_type(listed->items[i]) & FORMS[form].types)
             rule_list_add(b, &ways, literal_rule(b, listed->items[i], FORMS[form].how));
-    return rule_choice(b, ways.items, ways.count);
+    return choice_by_prefixes(b, ways);
 }
 
 static const rule *value_rule(compiler *c, const conjunction *schemas, value_form form) {
@@ -255,6 +256,7 @@ static const rule *compile(compiler *c, conjunction schemas, value_form form) {
         hash = mix_bits(hash + (uintptr_t)schemas.items[i].schema);
     compiled **bucket = &c->known[hash % BUCKETS];
     for (const compiled *known = *bucket; known; known = known->next) {
+        builder_spend(c->b, 1);
         if (!is_same(known, &schemas, form)) continue;
         known->rule->shared = true;
         return known->rule;

@@ -85,17 +85,23 @@ void append_json_string(buffer *json, const char *text, size_t length) {
     buffer_append(json, "\"", 1);
 }
 
-const rule *spell_text(builder *b, const char *text, size_t length, spelling how) {
+static const rule *spell_between(builder *b, const char *quote, const char *text, size_t length,
+                                 spelling how) {
     if (how == SPELLED_BARE) return rule_bytes(b, text, length);
-    char *escaped = builder_allocate(b, length, 6), *end = escaped;
+    char *escaped = builder_allocate(b, length + 1, 6), *end = stpcpy(escaped, quote);
     for (size_t i = 0; i < length; i++) end += escape_byte(text[i], end);
-    return rule_bytes(b, escaped, end - escaped);
+    return rule_bytes(b, escaped, stpcpy(end, quote) - escaped);
+}
+
+const rule *spell_known_string(builder *b, const char *text, size_t length, spelling how) {
+    return spell_between(b, "\"", text, length, how);
 }
 
 const rule *spell_character(builder *b, character_set set, spelling how) {
     rule_list ways = {0}, escapes = {0};
     byte_set plain = {0};
     for (const code_range *range = set.ranges; range && range < set.ranges + set.count; range++) {
+        builder_spend(b, 16);
         for (int32_t code = range->first; code <= min_int(range->last, 0x7F); code++) {
             char escape[6];
             size_t length = how == SPELLED_BARE ? 1 : escape_byte(code, escape);
@@ -152,7 +158,7 @@ static const rule *other_ending(builder *b, const char **texts, int count, size_
         character_set_add(b, &taken, next.code, next.code);
         rule_list_add(
             b, &ways,
-            SEQUENCE(b, spell_text(b, rest, next.length, how),
+            SEQUENCE(b, spell_between(b, "", rest, next.length, how),
                      other_ending(b, texts + first, end - first, offset + next.length, how)));
     }
     rule_list_add(b, &ways,

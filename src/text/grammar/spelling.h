@@ -27,8 +27,9 @@ character_set character_set_complement(builder *b, character_set self);
 const rule *spell_character(builder *b, character_set set, spelling how);
 /* In every way that there is. */
 const rule *spell_any_character(builder *b, spelling how);
+/* With its quotes, in JSON. */
+const rule *spell_known_string(builder *b, const char *text, size_t length, spelling how);
 /* Without quotes. */
-const rule *spell_text(builder *b, const char *text, size_t length, spelling how);
 const rule *spell_text_other_than(builder *b, const char **texts, int count, spelling how);
 /* Adds the quotes, in JSON. */
 const rule *spell_string(builder *b, const rule *text, spelling how);
