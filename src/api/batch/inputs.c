@@ -56,8 +56,10 @@ static void remember(felsic_inputs *self, const char *input, int first) {
     const char *keys[] = {name.data ? name.data : "", place.text};
     for (size_t i = 0; i < 2; i++) {
         json_object *index = json_object_new_int(first);
-        self->entries.failed |=
-            name.failed || !index || json_object_object_add(self->firsts, keys[i], index) != 0;
+        if (!name.failed && index && json_object_object_add(self->firsts, keys[i], index) == 0)
+            continue;
+        json_object_put(index);
+        self->entries.failed = true;
     }
     buffer_free(&name);
 }
