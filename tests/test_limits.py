@@ -79,6 +79,30 @@ def test_a_normalizer_that_multiplies_text(refusal):
     )
 
 
+def test_a_post_processor_that_multiplies_tokens(refusal):
+    frame = tokenizer_cases.OLD["post_processor"]
+    frame = frame | {"single": frame["single"][:1] * 30_000}
+    frame |= {"special_tokens": {"<s>": {"ids": [1] * 30_000}}}
+    message = refusal({"tokenizer.json": tokenizer_cases.OLD | {"post_processor": frame}})
+    assert "over 1024 tokens" in message
+
+
+def test_a_long_added_token(refusal):
+    assert "over 1024 bytes" in refusal({"tokenizer_config.json": {"a_token": "a" * 1025}})
+
+
+def test_many_named_tokens_are_read_at_once(build, tmp_path, capped):
+    count = 100_000
+    tokenizer_cases.write_folder("gemma2", tmp_path)
+    config = {f"a{n}_token": f"<a{n}>" for n in range(count)}
+    config["added_tokens_decoder"] = {str(n): {"content": f"<b{n}>"} for n in range(count)}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    first, last = Program(build).json("tokenize", tmp_path, stdin=b"<b0><a0>", **capped())["ids"][
+        1:
+    ]
+    assert last - first == count
+
+
 def test_a_prompt_that_cannot_fit(refusal):
     assert "the context holds" in refusal({}, prompt=b"a" * 30_000_000)
 

@@ -6,6 +6,8 @@
 #include "text/characters.h"
 #include "text/control.h"
 
+enum { MAX_TOKEN_BYTES = 1024 }; /* each byte of a text may begin a search that long */
+
 typedef struct added_token {
     int32_t id;
     bool special, control, normalized, single_word, lstrip, rstrip;
@@ -58,11 +60,18 @@ int32_t added_tokens_id(const added_tokens *self, const char *content) {
     return node && node->token ? node->token->id : NO_TOKEN;
 }
 
+static bool check_length(size_t length, felsic_error *error) {
+    return length <= MAX_TOKEN_BYTES ||
+           failure(error, FELSIC_TOO_LARGE, "a token has over %d bytes", MAX_TOKEN_BYTES);
+}
+
 static bool read_token(added_token *token, const json_object *item, felsic_error *error) {
     text_span content = token->content = component_text(json_member(item, "content"));
     if (!content.bytes || characters_valid_length(content.bytes, content.length) < content.length)
         return failure(error, FELSIC_BAD_INPUT, "a token's content is missing or not UTF-8");
-    if (!component_flag(item, "special", &token->special, error)) return false;
+    if (!check_length(content.length, error) ||
+        !component_flag(item, "special", &token->special, error))
+        return false;
     token->normalized = !token->special;
     return component_flag(item, "normalized", &token->normalized, error) &&
            component_flag(item, "single_word", &token->single_word, error) &&
@@ -99,7 +108,8 @@ static bool index_normalized(added_tokens *self, added_token *token,
                              const text_normalizer *normalizer, felsic_error *error) {
     normalizer_scratch scratch = {0};
     flagged_text key = {token->content.bytes, token->content.length, NULL};
-    bool done = normalizer_apply(normalizer, &key, &scratch, error);
+    bool done =
+        normalizer_apply(normalizer, &key, &scratch, error) && check_length(key.length, error);
     if (done && key.length) {
         trie_node *node = trie_insert(&self->by_normalized, (text_span){key.bytes, key.length});
         if (node && !node->token) node->token = token;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { MAX_SIDE_IDS = 1024 };
+
 typedef struct {
     postprocessor *result;
     int32_t id_limit;
@@ -19,6 +21,9 @@ static bool read_special(frame_reader *reader, const json_object *component, con
         int32_t id = json_object_is_type(value, json_type_int) ? json_object_get_int(value) : -1;
         if (id < 0 || id >= reader->id_limit)
             return failure(error, FELSIC_BAD_INPUT, "an id of %s is not in the vocabulary", name);
+        if (side->length == MAX_SIDE_IDS * sizeof id)
+            return failure(error, FELSIC_TOO_LARGE, "over %d tokens on one side of the text",
+                           MAX_SIDE_IDS);
         if (!buffer_append(side, &id, sizeof id)) return out_of_memory(error, "special tokens");
     }
     return true;

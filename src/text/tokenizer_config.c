@@ -73,6 +73,7 @@ json_object *tokenizer_config_named_tokens(const char *folder, felsic_error *err
 typedef struct {
     json_object *list;
     json_object *by_content;
+    json_object *named; /* keyed by the contents of the tokens that the config names */
     json_object *config;
     felsic_error *error;
 } token_list;
@@ -100,12 +101,20 @@ static bool append(token_list *self, json_object *token, bool special) {
            index_token(self, entry);
 }
 
-static bool is_named(const token_list *self, json_object *token) {
+static bool index_named(token_list *self) {
     json_object_object_foreach(self->config, key, value) {
-        if (names_a_token(key, value) && json_object_equal(content_of(value), content_of(token)))
-            return true;
+        json_object *content = content_of(value);
+        if (names_a_token(key, value) && !put(self->named, json_object_get_string(content),
+                                              json_object_get(content), self->error))
+            return false;
     }
-    return false;
+    return true;
+}
+
+static bool is_named(const token_list *self, json_object *token) {
+    json_object *content = content_of(token);
+    return content &&
+           json_object_equal(content, json_member(self->named, json_object_get_string(content)));
 }
 
 static bool repeats(const json_object *entry, json_object *token) {
@@ -184,17 +193,20 @@ static bool add_tokens(const char *folder, json_object *root, json_object *confi
                        felsic_error *error) {
     static const char key[] = "added_tokens";
     if (!json_member(root, key) && !put(root, key, json_object_new_array(), error)) return false;
-    token_list self = {json_typed_member(root, key, json_type_array), NULL, config, error};
+    token_list self = {json_typed_member(root, key, json_type_array), NULL, NULL, config, error};
     if (!self.list) return true; /* for the loader to refuse */
     json_object *old = NULL, *tokens = json_member(config, LISTED_TOKENS);
     if (!tokens && !json_read_optional_file(folder, "added_tokens.json", &old, error)) return false;
     self.by_content = json_object_new_object();
-    bool done = self.by_content || out_of_memory(error, "the tokenizer");
+    self.named = json_object_new_object();
+    bool done =
+        self.by_content && self.named ? index_named(&self) : out_of_memory(error, "the tokenizer");
     for (size_t i = 0; done && i < json_list_length(self.list); i++)
         done = index_token(&self, json_object_array_get_idx(self.list, i));
     done = done && append_in_order(&self, tokens ? tokens : old) && append_specials(&self);
     if (!done) error_prefix(error, old ? "added_tokens.json" : FILE_NAME);
     json_object_put(self.by_content);
+    json_object_put(self.named);
     json_object_put(old);
     return done;
 }
