@@ -6,6 +6,7 @@
 #   make wheel    builds a Python wheel in dist/ that carries the libraries it needs
 #   make run      answers a question about examples/page.png; MODEL=FOLDER_OR_ID picks the model
 #   make test     lints, then tests a -Werror build, one with ASan and UBSan, and NEON under qemu
+#   make fuzz     a short, seeded run of each parser's fuzzer; `make test` ends with it
 #   make lint     clang-format, clang-tidy, ruff and mypy
 #   make parity   compares with transformers on real weights; downloads torch and models
 #   make bench    times felsic beside its peers; takes an hour or more, and 50 GB of disk
@@ -30,13 +31,14 @@ BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config ca-certificates \
 	'libcurl4-openssl-dev|libcurl4-gnutls-dev' nettle-dev libedit-dev libmicrohttpd-dev
 TEST_PACKAGES := libcmocka-dev libsimde-dev python3-venv groff-base zsh fish \
 	'clang-format-14|clang-format' 'clang-tidy-14|clang-tidy'
+FUZZ_PACKAGES := 'clang-14|clang' 'libclang-rt-14-dev|libclang-rt-dev'
 CROSS_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 llvm_tool = $(shell command -v $(1)-14 || echo $(1))
 
 export CMAKE_GENERATOR ?= Ninja
 CHECKED := -DFELSIC_TESTS=ON -DFELSIC_WERROR=ON --log-level=WARNING
 
-.PHONY: all run test lint test-release test-sanitized test-neon parity bench clean
+.PHONY: all run test lint test-release test-sanitized test-neon fuzz parity bench clean
 .PHONY: install deb wheel test-installs test-docling test-ray bench-python installed-package
 .PHONY: bench-documents bench-server test-browser
 .PHONY: build-packages test-packages configure-checked
@@ -68,7 +70,7 @@ run: all
 		set -x; build/felsic run "$$model" "Explain RoPE in two sentences."; \
 	fi
 
-test: lint test-release test-sanitized test-neon
+test: lint test-release test-sanitized test-neon fuzz
 
 lint: configure-checked .venv/installed
 	find app bench examples include src tests -name '*.[ch]' | \
@@ -101,6 +103,13 @@ ifeq ($(shell uname -m),x86_64)
 	cmake --build build-neon --parallel $(JOBS)
 	ctest --test-dir build-neon --parallel $(JOBS) --output-on-failure --no-tests=error
 endif
+
+fuzz: .venv/installed
+	@sh .ci/install-packages $(FUZZ_PACKAGES)
+	CC=$$(command -v clang-14 || echo clang) cmake -S . -B build-fuzz --log-level=WARNING \
+		-DFELSIC_FUZZ=ON -DFELSIC_SANITIZE=ON -DFELSIC_PYTHON="$(CURDIR)/.venv/bin/python"
+	cmake --build build-fuzz --parallel $(JOBS) --target fuzzers
+	ctest --test-dir build-fuzz --parallel $(JOBS) --output-on-failure --no-tests=error
 
 parity: configure-checked .venv-parity/installed
 	cmake --build build --parallel $(JOBS) --target felsic probe_api_vision
@@ -182,4 +191,4 @@ endef
 	$(make_venv)
 
 clean:
-	rm -rf dist build build-sanitized build-threads build-neon
+	rm -rf dist build build-sanitized build-threads build-neon build-fuzz

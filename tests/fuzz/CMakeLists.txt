@@ -13,7 +13,7 @@ target_compile_options(felsic_fuzzing PRIVATE -fno-sanitize=fuzzer-no-link)
 
 add_test(NAME seeds COMMAND ${FELSIC_PYTHON} -m fuzz.seeds ${CMAKE_CURRENT_BINARY_DIR}
          WORKING_DIRECTORY ${FELSIC_ROOT}/tests)
-set_tests_properties(seeds PROPERTIES FIXTURES_SETUP seeds ENVIRONMENT PYTHONHASHSEED=0)
+set_tests_properties(seeds PROPERTIES FIXTURES_SETUP seeds)
 
 add_custom_target(fuzzers)
 
@@ -28,8 +28,10 @@ function(felsic_fuzzer name runs layer)
     target_link_options(fuzz_${name} PRIVATE -u LLVMFuzzerCustomMutator)
   endif()
   # What is compared includes addresses and json-c's random hashes, which would make runs differ.
+  # So would the thread that watches resident memory.
   add_test(NAME ${name} COMMAND fuzz_${name} -seed=1 -runs=${runs} -reload=0 -use_cmp=0
-           -use_memmem=0 -timeout=30 -dict=${name}.dict seeds/${name})
+           -use_memmem=0 -rss_limit_mb=0 -malloc_limit_mb=1024 -timeout=30
+           -dict=${name}.dict seeds/${name})
   set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED seeds)
 endfunction()
 
