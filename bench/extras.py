@@ -3,6 +3,7 @@
 import argparse
 import heapq
 import inspect
+import itertools
 import json
 import statistics
 import tempfile
@@ -54,7 +55,8 @@ def bench(build: Path, model: object, *options: object) -> dict[str, Any]:
 
 def long_contexts(build: Path, scratch: Path) -> Iterator[str]:
     """One narrow layer with many heads: its prefill is quick, and its decode is all attention."""
-    for size in 64, 128:
+    # Each cache is far larger than a processor's.
+    for size, (context, keys) in itertools.product((64, 128), ((6000, 16384), (32000, 4096))):
         files = random_checkpoint.micro()
         files["config.json"] |= {
             "num_hidden_layers": 1,
@@ -62,14 +64,13 @@ def long_contexts(build: Path, scratch: Path) -> Iterator[str]:
             "intermediate_size": 64,
             "vocab_size": 512,
             "head_dim": size,
-            "num_attention_heads": 4 * 16384 // size,
-            "num_key_value_heads": 16384 // size,
+            "num_attention_heads": 4 * keys // size,
+            "num_key_value_heads": keys // size,
         }
-        random_checkpoint.write(files, model := scratch / f"heads-{size}")
-        for context in 6000, 32000:
-            rate = bench(build, model, "--prompt-tokens", context, "--decode-tokens", 16)
-            share = rate["decode_bytes_per_second"] / figures(build / "bench_ceilings")["bytes"]
-            yield f"head size {size}, {context} tokens: {share:.0%} of bandwidth"
+        random_checkpoint.write(files, model := scratch / f"heads-{size}-{context}")
+        rate = bench(build, model, "--prompt-tokens", context, "--decode-tokens", 64)
+        share = rate["decode_bytes_per_second"] / figures(build / "bench_ceilings")["bytes"]
+        yield f"head size {size}, {context} tokens: {share:.0%} of bandwidth"
 
 
 def prompts(build: Path, _: Path) -> Iterator[str]:
