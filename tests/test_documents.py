@@ -11,6 +11,8 @@ from pdf_files import Page, pdf, text_page
 from PIL import Image
 from reference.checkpoints import write_checkpoint
 
+WITHOUT_PROC = "unshare -rm sh -c 'mount -t tmpfs none /proc && exec \"$@\"' -"
+
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
@@ -145,6 +147,14 @@ def test_a_pdf_that_cannot_be_read_says_why(render, content, pages, message):
 def test_without_poppler_it_names_the_package(render, tmp_path):
     [found] = render(pdf(Page()), env=os.environ | {"PATH": str(tmp_path)})
     assert "poppler-utils" in found
+
+
+def test_without_proc_it_says_so(build, sanitized, tmp_path):
+    if sanitized or subprocess.run(["sh", "-c", f"{WITHOUT_PROC} true"]).returncode:
+        pytest.skip("/proc cannot be hidden here")
+    (tmp_path / "a.pdf").write_bytes(pdf(Page()))
+    words = "sh", "-c", f'{WITHOUT_PROC} "$0" a.pdf 1', build / "probe_api_document"
+    assert b"needs /proc" in subprocess.check_output(words, cwd=tmp_path)
 
 
 @pytest.fixture

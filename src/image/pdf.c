@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/numbers.h"
 #include "base/program.h"
@@ -32,6 +33,8 @@ static sides sides_of(double width, double height) {
 static bool complain(const char *errors, felsic_error *error) {
     if (strstr(errors, "Incorrect password"))
         return failure(error, FELSIC_UNSUPPORTED, "the PDF needs a password");
+    if (strstr(errors, "Couldn't open file '" THE_FILE) && access("/proc/self/fd", F_OK) != 0)
+        return failure(error, FELSIC_IO, "reading a PDF needs /proc to be mounted");
     int length = (int)strcspn(errors, "\n");
     return failure(error, FELSIC_BAD_INPUT, "broken PDF%s%.*s", length ? ": " : "",
                    min_int(length, 200), errors);
