@@ -91,6 +91,7 @@ class Server:
                 assert self.process.wait(PATIENCE) == 0, self._remarks()
             finally:
                 self.process.kill()
+                self.last_words = self._remarks()
 
     def log(self) -> str:
         return Path(self._log.name).read_text()

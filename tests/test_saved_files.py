@@ -60,6 +60,11 @@ def test_requests_that_were_saved_wrongly(build, tmp_path, name, content, cause)
     assert result.returncode == 1 and cause in json.loads(result.stdout)["error"]
 
 
+def test_a_config_in_utf16_is_named(build, tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "llama"}', "utf-16")
+    assert "config.json: this is UTF-16" in Program(build).error("run", tmp_path, "x")
+
+
 def test_a_decimal_comma_in_an_option_is_refused(build):
     assert "'0,7'" in Program(build).error("run", "model", "--temperature", "0,7", status=2)
 

@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -61,8 +62,18 @@ static void spell_out_pairs(const char *text, size_t length, buffer *rewritten) 
     if (copied != text) buffer_append(rewritten, copied, end - copied);
 }
 
+/* Before 0.17, json-c leaves out a string that its buffer cannot grow to hold. */
+static bool reserve_string(json_tokener *tokener, int size) {
+#if JSON_C_VERSION_NUM < 17 << 8
+    char *room = realloc(tokener->pb->buf, (size_t)size);
+    if (!room) return false;
+    *tokener->pb = (printbuf){.buf = room, .size = size};
+#endif
+    return tokener && size;
+}
+
 static json_object *parse(const char *text, size_t length, json_type type, felsic_error *error) {
-    if (length > INT_MAX) {
+    if (length >= INT_MAX - 2) {
         error_set(error, FELSIC_TOO_LARGE, "JSON of over 2 GB");
         return NULL;
     }
@@ -73,16 +84,21 @@ static json_object *parse(const char *text, size_t length, json_type type, felsi
         return NULL;
     }
     json_tokener *tokener = json_tokener_new_ex(MAX_DEPTH);
-    if (!tokener) {
+    if (!tokener || !reserve_string(tokener, (int)length + 2)) {
+        if (tokener) json_tokener_free(tokener);
         out_of_memory(error, "JSON");
         return NULL;
     }
+    errno = 0;
     json_object *value = json_tokener_parse_ex(tokener, text, (int)length);
     enum json_tokener_error problem = json_tokener_get_error(tokener);
     size_t end = json_tokener_get_parse_end(tokener);
+    bool lacks_memory = errno == ENOMEM && (!value || end < length);
     json_tokener_free(tokener);
 
-    if (problem == json_tokener_continue)
+    if (lacks_memory)
+        out_of_memory(error, "JSON");
+    else if (problem == json_tokener_continue)
         error_set(error, FELSIC_BAD_INPUT, "the JSON is cut short at byte %zu", end);
     else if (problem != json_tokener_success || end < length)
         error_set(error, FELSIC_BAD_INPUT, "invalid JSON at byte %zu: %s", end,
@@ -115,6 +131,8 @@ json_object *json_read_file(const char *folder, const char *name, felsic_error *
     if (!file_map(path.text, &file, error)) return NULL;
     size_t start = file_bom_length(&file);
     json_object *root = json_parse(file.data + start, file.size - start, json_type_object, error);
+    if (!root && file.size >= 4 && (!file.data[2] != !file.data[3]))
+        error_set(error, FELSIC_BAD_INPUT, "this is UTF-16; save it as UTF-8");
     file_unmap(&file);
     if (!root) error_prefix(error, path.text);
     return root;

@@ -73,7 +73,11 @@ static bool names_module(const settings *config, const char *key, const char *pa
     pcre2_match_data *match = pcre2_match_data_create(1, NULL);
     bool usable = code && match;
     if (usable) status = pcre2_match(code, (PCRE2_SPTR)module, strlen(module), 0, 0, match, NULL);
-    if (!usable || status < PCRE2_ERROR_NOMATCH)
+    bool lacks_memory =
+        !match || status == PCRE2_ERROR_NOMEMORY || status == PCRE2_ERROR_HEAP_FAILED;
+    if (lacks_memory && settings_ok(config))
+        out_of_memory(config->error, "a pattern");
+    else if (!usable || status < PCRE2_ERROR_NOMATCH)
         setting_invalid(config, key, "\"%.100s\" is no usable regular expression", pattern);
     pcre2_match_data_free(match);
     pcre2_code_free(code);

@@ -54,6 +54,8 @@ static const char *foreign_syntax(const char *source) {
 }
 
 static bool engine_failure(felsic_error *error, felsic_status status, const char *what, int code) {
+    if (code == PCRE2_ERROR_HEAP_FAILED || code == PCRE2_ERROR_NOMEMORY)
+        return out_of_memory(error, "a pattern");
     PCRE2_UCHAR reason[128];
     pcre2_get_error_message(code, reason, sizeof reason);
     return failure(error, status, "%s: %s", what, (const char *)reason);

@@ -32,6 +32,7 @@ typedef struct {
 
 static bool append(matcher *self, buffer *list, const void *item, size_t size) {
     self->overflowed |= list->length > MAX_BYTES || !buffer_append(list, item, size);
+    self->lacks_memory |= list->failed;
     return !self->overflowed;
 }
 
@@ -54,6 +55,7 @@ static int intern(matcher *self, index_table *table, identity kind, int id) {
         while (capacity <= 4 * (size_t)id) capacity *= 2;
         int32_t *slots = reallocarray(table->slots, capacity, sizeof *slots);
         self->overflowed |= !slots;
+        self->lacks_memory |= !slots;
         if (!slots) return id;
         *table = (index_table){memset(slots, 0, capacity * sizeof *slots), capacity};
         for (int older = 1; older < id; older++) *find_slot(self, table, kind, older) = older;
@@ -432,6 +434,7 @@ void matcher_tidy(matcher *self) {
 }
 
 bool matcher_check(const matcher *self, felsic_error *error) {
+    if (self->lacks_memory) return out_of_memory(error, "following the schema");
     return !self->overflowed ||
            failure(error, FELSIC_TOO_LARGE, "the schema can be read in too many ways to follow");
 }

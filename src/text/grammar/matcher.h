@@ -30,6 +30,7 @@ typedef struct {
 typedef struct {
     state_id current;
     bool overflowed; /* past its limits or out of memory; its answers then mean nothing */
+    bool lacks_memory;
     buffer frames, threads, states, work, entries;
     index_table frame_table, state_table;
     uint32_t visit;
