@@ -16,7 +16,7 @@ install(DIRECTORY include/ TYPE INCLUDE)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/felsic)
 install(EXPORT felsic NAMESPACE felsic:: FILE felsicConfig.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(${generated}/felsicConfigVersion.cmake
-                                 COMPATIBILITY SameMinorVersion)
+                                 COMPATIBILITY SameMajorVersion)
 install(FILES ${generated}/felsicConfigVersion.cmake DESTINATION ${package_folder})
 
 # Relative to the file, so that it holds under any --prefix.

@@ -131,8 +131,10 @@ bool vision_begin_image(vision_encoder *self, const tiling_plan *plan, tensor *i
             return false;
     }
     if (!tensor_allocate(image_rows, plan->row_count,
-                         (1 + vision->stream_count) * self->projected.width, error))
+                         (1 + vision->stream_count) * self->projected.width, error)) {
+        error_prefix(error, "an image's rows");
         return false;
+    }
     if (vision->tiling.scheme == TILING_ANYRES) write_newlines(self, plan, *image_rows);
     return true;
 }
