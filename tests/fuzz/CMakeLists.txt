@@ -35,6 +35,7 @@ function(felsic_fuzzer name runs layer)
   set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED seeds)
 endfunction()
 
+felsic_fuzzer(batch 5000 api JSON)
 felsic_fuzzer(cache 1000 checkpoint)
 felsic_fuzzer(config 2000 inspect JSON)
 felsic_fuzzer(grammar 2000 grammar JSON)

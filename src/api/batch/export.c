@@ -84,7 +84,8 @@ static bool add_fields(const json_object *record, json_object *data, json_object
     buffer name = {0};
     bool ok = row && flatten(data, &name, row);
     if (ok && cells) {
-        table_add_cell(cells, passage_of(json_object_get_string(json_member(record, "page"))));
+        const char *page = json_object_get_string(json_member(record, "page"));
+        table_add_cell(cells, passage_of(page ? page : ""));
         json_object_object_foreach(columns, key, unused) {
             (void)unused;
             json_object *value = json_member(row, key);
