@@ -1,6 +1,7 @@
 """The tokenizer against the `tokenizers` library."""
 
 import functools
+import itertools
 import json
 import random
 import subprocess
@@ -608,3 +609,20 @@ def test_decoders_that_are_refused(ask, steps, words):
 def test_files_that_are_not_json_objects(ask, text):
     (reply,) = ask(text)
     assert reply["status"] == BAD_INPUT and "tokenizer.json" in reply["error"]
+
+
+def test_a_long_word_whose_end_decides_every_merge(compare):
+    letters = [chr(0x4E00 + i) for i in range(9000)]
+    merges = list(itertools.pairwise(letters))[::-1]
+    names = ["<unk>", *letters, *map("".join, merges)]
+    model = {"vocab": {name: i for i, name in enumerate(names)}, "merges": merges}
+    spec = pieces(model=model | {"byte_fallback": False}, normalizer=None)
+    compare(spec, ["".join(letters[:count]) for count in (1025, 2000, 8999, 9000)])
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_long_words_of_mixed_text(compare, shuffled):
+    spec = trained(pre_tokenizer=plain_bytes())
+    if shuffled:
+        random.Random(3).shuffle(spec["model"]["merges"])
+    compare(spec, ["".join(random_texts(400, seed=seed)) for seed in range(5)])

@@ -254,13 +254,46 @@ static void merge_all(bpe_word *word) {
     }
 }
 
-static void link_symbol(bpe_symbol *symbols, int32_t *count, int32_t id) {
-    if (id == NO_TOKEN) return;
-    symbols[*count] = (bpe_symbol){.id = id, .previous = *count - 1, .next = *count + 1};
-    ++*count;
+/* Merges these letters as a word of their own. */
+static void merge_letters(bpe_word *word, const int32_t *letters, int32_t count) {
+    for (int32_t at = 0; at < count; at++)
+        word->symbols[at] = (bpe_symbol){
+            .id = letters[at], .previous = at - 1, .next = at + 1 < count ? at + 1 : NO_SYMBOL};
+    for (int32_t at = 0; at < count; at++) rank_pair(word, at);
+    merge_all(word);
 }
 
-static int32_t link_bytes(const bpe_model *model, text_span text, bpe_symbol *symbols) {
+static int32_t symbol_end(const bpe_word *word, int32_t at, int32_t count) {
+    return word->symbols[at].next == NO_SYMBOL ? count : word->symbols[at].next;
+}
+
+/* Takes a long word a window at a time, and keeps each one's tokens short of its end. Tokens are
+ * the whole word's if no two neighbours merge across their seam when they stand alone, so that is
+ * checked where windows meet. False if it does not hold. */
+static bool merge_in_windows(bpe_word *word, const int32_t *letters, int32_t count,
+                             int32_t window) {
+    for (int32_t start = 0, last_length = 0; start < count;) {
+        int32_t size = min_int(window, count - start), at = 0, previous = 0;
+        int32_t kept = size == count - start ? size : size - size / 8;
+        merge_letters(word, letters + start, size);
+        int32_t first_length = symbol_end(word, 0, size);
+        for (; at < kept; at = symbol_end(word, previous = at, size))
+            buffer_append(word->encoder->ids, &word->symbols[at].id, sizeof(int32_t));
+        if (start > 0) {
+            merge_letters(word, letters + start - last_length, last_length + first_length);
+            if (word->symbols[0].next != last_length) return false;
+        }
+        last_length = at - previous;
+        start += at;
+    }
+    return true;
+}
+
+static void add_letter(int32_t *letters, int32_t *count, int32_t id) {
+    if (id != NO_TOKEN) letters[(*count)++] = id;
+}
+
+static int32_t list_bytes(const bpe_model *model, text_span text, int32_t *letters) {
     int32_t count = 0;
     bool after_unknown = false;
     for (size_t i = 0; i < text.length; i++) {
@@ -268,13 +301,13 @@ static int32_t link_bytes(const bpe_model *model, text_span text, bpe_symbol *sy
         bool unknown = id == NO_TOKEN;
         if (unknown && !(model->fuse_unknown && after_unknown)) id = model->unknown;
         after_unknown = unknown;
-        link_symbol(symbols, &count, id);
+        add_letter(letters, &count, id);
     }
     return count;
 }
 
 /* As in the reference, an unknown character's token waits behind any that fall back on bytes. */
-static int32_t link_characters(const bpe_model *model, text_span text, bpe_symbol *symbols) {
+static int32_t list_characters(const bpe_model *model, text_span text, int32_t *letters) {
     int32_t count = 0, waiting = NO_TOKEN;
     for (size_t at = 0, length; at < text.length; at += length) {
         const char *bytes = text.bytes + at;
@@ -283,31 +316,36 @@ static int32_t link_characters(const bpe_model *model, text_span text, bpe_symbo
         length = letter.length;
         if (id == NO_TOKEN && has_bytes(model, bytes, length)) {
             for (size_t i = 0; i < length; i++)
-                link_symbol(symbols, &count, model->byte_ids[(unsigned char)bytes[i]]);
+                add_letter(letters, &count, model->byte_ids[(unsigned char)bytes[i]]);
             continue;
         }
-        if (id != NO_TOKEN || !model->fuse_unknown) link_symbol(symbols, &count, waiting);
-        link_symbol(symbols, &count, id);
+        if (id != NO_TOKEN || !model->fuse_unknown) add_letter(letters, &count, waiting);
+        add_letter(letters, &count, id);
         waiting = id == NO_TOKEN ? model->unknown : NO_TOKEN;
     }
-    link_symbol(symbols, &count, waiting);
+    add_letter(letters, &count, waiting);
     return count;
 }
 
 static bool encode_by_merging(bpe_encoder *self, text_span text) {
-    /* A merge takes one key and adds at most two. */
-    if (!buffer_reserve(&self->symbols, text.length * sizeof(bpe_symbol)) ||
-        !buffer_reserve(&self->queue, 2 * text.length * sizeof(uint64_t)))
-        return false;
-    bpe_word word = {self, (bpe_symbol *)self->symbols.data, (uint64_t *)self->queue.data, 0};
-    int32_t count = self->model->alphabet ? link_characters(self->model, text, word.symbols)
-                                          : link_bytes(self->model, text, word.symbols);
-    if (count) word.symbols[count - 1].next = NO_SYMBOL;
-    for (int32_t at = 0; at < count; at++) rank_pair(&word, at);
-    merge_all(&word);
-    for (int32_t at = count ? 0 : NO_SYMBOL; at != NO_SYMBOL; at = word.symbols[at].next)
-        if (!buffer_append(self->ids, &word.symbols[at].id, sizeof(int32_t))) return false;
-    return true;
+    enum { FIRST_WINDOW = 1024 };
+    if (!buffer_reserve(&self->letters, text.length * sizeof(int32_t))) return false;
+    int32_t *letters = (int32_t *)self->letters.data;
+    int32_t count = self->model->alphabet ? list_characters(self->model, text, letters)
+                                          : list_bytes(self->model, text, letters);
+    size_t earlier = self->ids->length;
+    for (int32_t window = min_int(count, FIRST_WINDOW);;
+         window = window > count / 8 ? count : window * 8) {
+        /* A seam's two tokens may each fill a window. A merge takes one key and adds at most two.
+         */
+        size_t most = window == count ? (size_t)count : 2 * (size_t)window;
+        if (!buffer_reserve(&self->symbols, most * sizeof(bpe_symbol)) ||
+            !buffer_reserve(&self->queue, 2 * most * sizeof(uint64_t)))
+            return false;
+        bpe_word word = {self, (bpe_symbol *)self->symbols.data, (uint64_t *)self->queue.data, 0};
+        if (merge_in_windows(&word, letters, count, window)) return !self->ids->failed;
+        self->ids->length = earlier;
+    }
 }
 
 static bool may_cut(const bpe_model *model, character left, character right) {
@@ -353,6 +391,7 @@ bool bpe_encode(bpe_encoder *self, text_span word, felsic_error *error) {
 }
 
 void bpe_encoder_free(bpe_encoder *self) {
+    buffer_free(&self->letters);
     buffer_free(&self->symbols);
     buffer_free(&self->queue);
     buffer_free(&self->spelling);

@@ -32,10 +32,10 @@ typedef struct {
     const bpe_model *model;
     buffer *ids;
     bool guarded; /* no merge makes a control token */
-    buffer symbols, queue, spelling;
+    buffer letters, symbols, queue, spelling;
 } bpe_encoder;
 
-/* Appends the word's ids, in O(n log n) time. */
+/* Appends the word's ids, in linear time unless merges reach far, and O(n log n) at worst. */
 bool bpe_encode(bpe_encoder *self, text_span word, felsic_error *error);
 void bpe_encoder_free(bpe_encoder *self);
 
