@@ -31,6 +31,7 @@ MODELS = [
     "ibm-granite/granite-vision-3.3-2b",
     "ibm-granite/granite-4.0-micro",
     "ibm-granite/granite-4.0-350m",
+    "ibm-granite/granite-4.0-h-350m",
     "HuggingFaceTB/SmolLM2-135M-Instruct",
     "ibm-granite/granite-docling-258M",
 ]
