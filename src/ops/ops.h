@@ -225,6 +225,8 @@ typedef struct {
     const kv_cache *cache;
     int position, rows;
     int outputs; /* how many of its last rows need logits */
+    int adapted_from;
+    const struct felsic_adapter *adapter; /* NULL, or one for the positions from that on */
     /* For RoPE. A row lies at its entry in `places`, or without those at its position plus `shift`.
      * Its sequence is `length` long, or ends with it if that is longer. */
     const rope_place *places;
@@ -233,8 +235,6 @@ typedef struct {
      * and lie after `position` and not past the rows before those. */
     const struct mamba_state *state, *snapshots;
     int drafts, snapshot_count;
-    const struct felsic_adapter *adapter; /* NULL, or one for the positions from the next on */
-    int adapted_from;
 } span;
 
 typedef struct {
