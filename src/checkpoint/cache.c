@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 enum {
-    LAYOUT_VERSION = 3, /* raise it with any change to what packing writes */
+    LAYOUT_VERSION = 4, /* raise it with any change to what packing writes */
     KEY_DIGITS = 16,
     SAMPLES = 64,
     ABANDONED_SECONDS = 3600,
