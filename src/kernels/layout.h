@@ -89,7 +89,10 @@ typedef struct {
     /* A target may store q8 weights plus a bias. A sum that starts here, or each run of one, has
      * that taken out. */
     int32_t offsets[SLAB_WORDS / Q8_RUN];
-    uint32_t run_sums[SLAB_WORDS / Q8_RUN]; /* with Q8_SHORT_SUMS: of each half's inputs */
+    /* With Q8_SHORT_SUMS, 16 bits for each half of a run: its codes' sum, and what a code stands
+     * for in units of `scale`. */
+    uint32_t run_sums[SLAB_WORDS / Q8_RUN];
+    uint16_t run_steps[SLAB_WORDS / Q8_RUN][2];
 } input_slab;
 
 typedef enum { KV_F32, KV_I16, KV_I8, KV_FORMAT_COUNT } kv_format;

@@ -4,11 +4,10 @@
 #include "check.h"
 
 /* One product's typical error, as a share of its size: rounding to 24 bits, to bf16's 8, to a
- * 2,800th of the mean size, and to a 40th of it (a 30th where pairs are limited), a 9th, and a 4th.
- */
+ * 2,800th of the mean size, and to a 38th of it, a 9th, and a 4th. */
 static const double NOISE[WEIGHT_FORMAT_COUNT] = {
     [WEIGHTS_F32] = 2e-7,  [WEIGHTS_BF16] = 2.4e-3, [WEIGHTS_Q16] = 1.5e-4,
-    [WEIGHTS_Q8] = 1.2e-2, [WEIGHTS_Q6] = 3.5e-2,   [WEIGHTS_Q4] = 7e-2};
+    [WEIGHTS_Q8] = 1.1e-2, [WEIGHTS_Q6] = 3.5e-2,   [WEIGHTS_Q4] = 7e-2};
 
 enum { MOST_DEVIATIONS = 6 };
 
@@ -101,6 +100,25 @@ static void check_sizes(const kernel_table *kernels, weight_format format) {
     }
 }
 
+/* The default precision's quality must not depend on the CPU, however that keeps its sums. */
+static void check_q8_noise(const kernel_table *kernels) {
+    enum { INPUTS = 512, ROWS = 128 };
+    const float *weights = random_rows(PANEL, INPUTS, 1),
+                *activations = random_rows(ROWS, INPUTS, 1);
+    const float *sums =
+        multiply(prepare_product(kernels, WEIGHTS_Q8, weights, activations, ROWS, INPUTS), 0, ROWS);
+    double errors = 0, squares = 0;
+    for (size_t i = 0; i < (size_t)ROWS * PANEL; i++) {
+        double exact =
+            exact_dot(activations + i / PANEL * INPUTS, weights + i % PANEL * INPUTS, INPUTS);
+        errors += (sums[i] - exact) * (sums[i] - exact);
+        squares += exact * exact;
+    }
+    double noise = sqrt(errors / squares);
+    expect(noise <= NOISE[WEIGHTS_Q8], "q8's rounding noise is %g", noise);
+    release_all();
+}
+
 /* A lone value rotates into codes that are all at their limit, and a constant row is the longest
  * that int16 codes allow: an integer sum that saturates or wraps shows here. */
 static void check_extremes(const kernel_table *kernels, weight_format format) {
@@ -134,4 +152,5 @@ void check_matmul(const kernel_table *kernels) {
         check_extremes(kernels, format);
         check_non_finite(kernels, format);
     }
+    check_q8_noise(kernels);
 }

@@ -54,14 +54,12 @@ INLINE vint vec_dot_q8(vint sum, vint weights, vint inputs) {
     return sum;
 }
 
-/* Adds each lane's two 16-bit sums to a 32-bit total, which stays in memory: the registers are
- * full. */
-INLINE void vec_add_short_sums(vint *total, vint sums) {
-    static const vint ones = {0x10001, 0x10001, 0x10001, 0x10001,
-                              0x10001, 0x10001, 0x10001, 0x10001};
+/* Adds each lane's two 16-bit sums, times their steps, to a 32-bit total, which stays in memory:
+ * the registers are full. */
+INLINE void vec_add_short_sums(vint *total, vint sums, vint steps) {
     __asm__("vpmaddwd %2, %1, %1\n\tvpaddd %0, %1, %1\n\tvmovdqa %1, %0"
             : "+m"(*total), "+x"(sums)
-            : "xm"(ones));
+            : "x"(steps));
 }
 #endif
 

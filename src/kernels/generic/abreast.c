@@ -26,8 +26,8 @@ INLINE vint starting_sum(const input_slab *slab, int run) {
     return vec_splat_word(slab->offsets + run);
 }
 
-INLINE void add_sum(vint *total, vint sum) {
-    vec_add_short_sums(total, sum);
+INLINE void add_sum(vint *total, vint sum, const input_slab *slab, int run) {
+    vec_add_short_sums(total, sum, vec_splat_word(slab->run_steps[run]));
 }
 
 /* A 16-bit sum is one cell's, so Q4 can scale the sum instead of each code. */
@@ -41,13 +41,13 @@ INLINE void add_columns(weight_format format, const input_slab *slabs, int rows,
         load_run(format, block, half, weights);
     _Pragma("GCC unroll 1") for (int row = 0; row < rows; row++, totals += PANEL_VECTORS) {
         if (format != WEIGHTS_Q4) {
-            vec_add_short_sums(totals,
-                               dot_run(starting_sum(slabs + row, run), weights, slabs + row, run));
+            add_sum(totals, dot_run(starting_sum(slabs + row, run), weights, slabs + row, run),
+                    slabs + row, run);
             continue;
         }
         vushort sums = (vushort)dot_run((vint){0}, weights, slabs + row, run) * cells.spacing;
         sums += (cells.base - NARROW_BIAS) * (vushort)vec_splat_word(slabs[row].run_sums + run);
-        vec_add_short_sums(totals, (vint)sums);
+        add_sum(totals, (vint)sums, slabs + row, run);
     }
 }
 #else
@@ -60,7 +60,8 @@ INLINE vint starting_sum(const input_slab *slab, int run) {
     return (vint){0};
 }
 
-INLINE void add_sum(vint *total, vint sum) {
+INLINE void add_sum(vint *total, vint sum, const input_slab *slab, int run) {
+    (void)slab, (void)run;
     *total += sum;
 }
 
@@ -95,7 +96,7 @@ INLINE void add_lone_run(const input_slab *slab, const char *weights, int run, v
             sums[v] = vec_dot_q8(sums[v], (vint)vec_load(weights), inputs);
         }
     }
-    UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) add_sum(totals + v, sums[v]);
+    UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) add_sum(totals + v, sums[v], slab, run);
 }
 
 INLINE void add_run(weight_format format, const input_slab *slabs, int rows, const char *block,

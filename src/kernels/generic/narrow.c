@@ -113,7 +113,7 @@ INLINE float fit_group(weight_format format, cell_group *group, int cells) {
 INLINE float quantize(weight_format format, const float *values, int count, cell_group *group) {
     vfloat rotated[Q8_GROUP / LANES] = {0};
     rotate(values, count, rotated);
-    float step = group_step(rotated, count, true, format == WEIGHTS_Q4 ? Q4_LIMIT : Q6_LIMIT);
+    float step = weight_step(rotated, count, format == WEIGHTS_Q4 ? Q4_LIMIT : Q6_LIMIT);
     if (!isfinite(step)) return NAN;
     for (;;) {
         step *= 1.015F; /* until rounding leaves every cell short enough: nearly always at once */

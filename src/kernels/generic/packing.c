@@ -3,6 +3,34 @@
 #include "kernels/generic/rotation.h"
 
 #ifdef Q8_SHORT_SUMS
+/* A run's step is a whole number of parts of the group's. At four of the group's, 16 codes are too
+ * small to reach any limit. */
+enum { STEP_PARTS = 256, MOST_PARTS = 4 * STEP_PARTS };
+_Static_assert(Q8_GROUP / 16 * MOST_PARTS <= INT32_MAX / INT16_MAX, "a total must fit");
+
+/* Each 16-bit sum is widened by a multiply anyway, so each run takes the least step that keeps its
+ * own sum exact. Leaves the values in steps, and returns the slab's scale. */
+INLINE float divide_by_steps(vfloat *rotated, int count, input_slab *slab) {
+    float step = group_step(rotated, count, 127), inverse = 1 / step;
+    for (int block = 0; block < count / BLOCK; block++) {
+        UNROLLED for (int i = 0; i < 2 * QUARTER; i++) {
+            int run = i % QUARTER, half = i / QUARTER;
+            vfloat *first = &rotated[block * BLOCK_VECTORS + half * 2 * QUARTER + run];
+            vfloat a = first[0] * inverse, b = first[QUARTER] * inverse;
+            float largest = vec_largest(vec_max(vec_abs(a + b), vec_max(vec_abs(a), vec_abs(b))));
+            float length = sqrtf(run_squares(a, b));
+            vfloat least = vec_max(vec_splat(largest * (STEP_PARTS / 127.0F)),
+                                   vec_splat(length * ((float)STEP_PARTS / INPUT_RUN_LENGTH)));
+            vint parts = vec_round(least + 0.501F); /* upwards, and never 0 */
+            slab->run_steps[block * QUARTER + run][half] = (uint16_t)parts[0];
+            vfloat factor = (float)STEP_PARTS / vec_to_float(parts);
+            first[0] = a * factor;
+            first[QUARTER] = b * factor;
+        }
+    }
+    return step / STEP_PARTS;
+}
+
 INLINE void write_offsets(input_slab *slab, int count) {
     for (int run = 0; run < count / 4 / Q8_RUN; run++) {
         vint codes = (vint)vec_load(slab->words + (size_t)run * Q8_RUN);
@@ -17,21 +45,27 @@ INLINE void write_offsets(input_slab *slab, int count) {
             (int32_t)(((0 - low * Q8_WEIGHT_BIAS) & 0xffff) | (0 - high * Q8_WEIGHT_BIAS) << 16);
     }
 }
+
+INLINE float quantize_inputs(vfloat *rotated, int count, input_slab *slab) {
+    float scale = divide_by_steps(rotated, count, slab);
+    round_to_bytes((const float *)rotated, count, 1, slab->words);
+    write_offsets(slab, count);
+    return scale;
+}
 #else
-INLINE void write_offsets(input_slab *slab, int count) {
+INLINE float quantize_inputs(vfloat *rotated, int count, input_slab *slab) {
+    float step = group_step(rotated, count, 127);
+    round_to_bytes((const float *)rotated, count, 1 / step, slab->words);
     slab->offsets[0] = bias_offset(slab->words, count);
+    return step;
 }
 #endif
 
-INLINE void quantize_q8(const float *values, int count, bool weights, input_slab *slab) {
-    vfloat rotated[Q8_GROUP / LANES];
-    rotate(values, count, rotated);
-    float step = group_step(rotated, count, weights, 127);
-    round_to_bytes((const float *)rotated, count, 1 / step, slab->words);
-
-    vfloat poison = {0}; /* a NaN or an infinity must reach the logits, and codes cannot carry it */
-    for (int i = 0; i < count / LANES; i += BLOCK_VECTORS) poison += rotated[i] * 0;
-    slab->scale = step + poison[0];
+/* 0, or a NaN: that or an infinity must reach the logits, and codes cannot carry it. */
+INLINE float poison(const vfloat *rotated, int count) {
+    vfloat sum = {0};
+    for (int i = 0; i < count / LANES; i += BLOCK_VECTORS) sum += rotated[i] * 0;
+    return sum[0];
 }
 
 INLINE void quantize_q16(const float *values, int count, input_slab *slab) {
@@ -76,8 +110,10 @@ static void prepare_q8(const float *row, int inputs, input_slab *slabs, int rows
     int width = padded_width(inputs);
     for (int first = 0; first < width; first += Q8_GROUP, slabs += rows) {
         int count = min_int(Q8_GROUP, width - first);
-        quantize_q8(row + first, count, false, slabs);
-        write_offsets(slabs, count);
+        vfloat rotated[Q8_GROUP / LANES];
+        rotate(row + first, count, rotated);
+        float fault = poison(rotated, count);
+        slabs->scale = quantize_inputs(rotated, count, slabs) + fault;
     }
 }
 
@@ -108,12 +144,15 @@ static void pack_q8(const float *row, int inputs, char *panel, int column) {
     int width = padded_width(inputs);
     for (int first = 0; first < width; first += Q8_GROUP) {
         int count = min_int(Q8_GROUP, width - first);
-        input_slab slab = {0};
-        quantize_q8(row + first, count, true, &slab);
-        slab.scale /= (float)rotation_size(count);
-        for (int i = 0; i < count / 4; i++) slab.words[i] ^= Q8_WEIGHT_BIAS * 0x01010101U;
-        panel = write_column(&slab.scale, 1, panel, column);
-        panel = write_column(slab.words, count / 4, panel, column);
+        vfloat rotated[Q8_GROUP / LANES];
+        rotate(row + first, count, rotated);
+        float step = weight_step(rotated, count, 127);
+        float scale = (step + poison(rotated, count)) / (float)rotation_size(count);
+        uint32_t words[SLAB_WORDS] = {0};
+        round_to_bytes((const float *)rotated, count, 1 / step, words);
+        for (int i = 0; i < count / 4; i++) words[i] ^= Q8_WEIGHT_BIAS * 0x01010101U;
+        panel = write_column(&scale, 1, panel, column);
+        panel = write_column(words, count / 4, panel, column);
     }
 }
 

@@ -66,32 +66,38 @@ _Static_assert(LANES == Q8_RUN, "a vector is half of a run's values");
 enum { WEIGHT_RUN_LENGTH = 212, INPUT_RUN_LENGTH = 151 };
 _Static_assert((WEIGHT_RUN_LENGTH + 2) * (INPUT_RUN_LENGTH + 2) <= INT16_MAX, "a run must fit");
 
-INLINE float limit_step(const vfloat *rotated, int count, bool weights, float step) {
+INLINE float run_squares(vfloat a, vfloat b) {
+    return vec_sum(vec_fma(a, a, b * b));
+}
+
+/* Weights have only the group's step, so their longest run sets it. */
+INLINE float limit_weight_step(const vfloat *rotated, int count, float step) {
     float inverse = 1 / step; /* keeps the squares in range */
-    vfloat pairs = {0};
     float squares = 0;
     for (int half = 0; half < count / LANES; half += 2 * QUARTER) {
         UNROLLED for (int i = 0; i < QUARTER; i++) {
-            vfloat a = rotated[half + i] * inverse, b = rotated[half + i + QUARTER] * inverse;
-            float run = vec_sum(vec_fma(a, a, b * b));
+            float run =
+                run_squares(rotated[half + i] * inverse, rotated[half + i + QUARTER] * inverse);
             squares = run > squares ? run : squares;
-            pairs = vec_max(pairs, vec_abs(a + b));
         }
     }
-    float excess = sqrtf(squares) / (float)(weights ? WEIGHT_RUN_LENGTH : INPUT_RUN_LENGTH);
-    if (!weights) excess = fmaxf(excess, vec_largest(pairs) / 127);
-    return step * fmaxf(excess, 1);
+    return step * fmaxf(sqrtf(squares) / WEIGHT_RUN_LENGTH, 1);
 }
 #else
-#define limit_step(rotated, count, weights, step) ((void)(weights), step)
+#define limit_weight_step(rotated, count, step) (step)
 #endif
 
-/* The least step at which no code passes `limit`, and the target's sums stay exact. */
-INLINE float group_step(const vfloat *rotated, int count, bool weights, float limit) {
+/* The least step at which no code passes `limit`. */
+INLINE float group_step(const vfloat *rotated, int count, float limit) {
     vfloat largest = vec_splat(FLT_MIN * 128);
     for (int i = 0; i < count / LANES; i += 2)
         largest = vec_max(largest, vec_max(vec_abs(rotated[i]), vec_abs(rotated[i + 1])));
-    return limit_step(rotated, count, weights, vec_largest(largest) / limit);
+    return vec_largest(largest) / limit;
+}
+
+/* The least at which the target's sums stay exact too. */
+INLINE float weight_step(const vfloat *rotated, int count, float limit) {
+    return limit_weight_step(rotated, count, group_step(rotated, count, limit));
 }
 
 #endif

@@ -189,7 +189,9 @@ INLINE void tile_sum(dot_kind kind, int rows, int vectors, product *p, tile_sums
                 tile_word(kind, rows, vectors, p, (size_t)run * Q8_RUN + word, sums);
             }
             UNROLLED for (int i = 0; i < rows * vectors; i++) {
-                vec_add_short_sums(&totals[i], sums->whole[i / vectors][i % vectors]);
+                const input_slab *slab = (const input_slab *)p->a + i / vectors;
+                vec_add_short_sums(&totals[i], sums->whole[i / vectors][i % vectors],
+                                   vec_splat_word(slab->run_steps[run]));
             }
         }
         UNROLLED for (int i = 0; i < rows * vectors; i++) sums->whole[i / vectors][i % vectors] =
