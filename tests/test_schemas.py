@@ -248,9 +248,9 @@ def test_a_long_enum_with_titles(follow):
     check(follow, {"oneOf": [{"const": n, "title": "a"} for n in range(1000)]}, 0, 999, -1, count=3)
 
 
-@pytest.mark.parametrize("required", [0, 1, 12_000])
+@pytest.mark.parametrize("required", [0, 1, 20_000])
 def test_thousands_of_properties(follow, required):
-    names = [f"p{n}" for n in range(12_000)]
+    names = [f"p{n}" for n in range(20_000)]
     schema = {"properties": dict.fromkeys(names, {"const": 1}), "required": names[:required]}
     value = dict.fromkeys([*names[: max(required, 1)], names[-1]], 1)
     texts = [json.dumps(each) for each in (value, value | {"p0": 2}, {})]
@@ -275,6 +275,20 @@ def test_a_repeat_of_what_may_be_empty(follow):
             "".join(letters) for n in range(7) for letters in itertools.product("ab", repeat=n)
         ]
         check(follow, {"pattern": pattern}, *texts)
+
+
+def test_a_repeat_that_can_be_counted_in_several_ways(follow):
+    texts = ["".join(letters) for n in range(9) for letters in itertools.product("a ", repeat=n)]
+    for pattern in "^(a+ ?){2,3}$", "^(a|aa|a ){3,4}$", "^(a{1,2} *){0,3}a$":
+        check(follow, {"pattern": pattern}, *texts)
+
+
+def test_keys_that_begin_alike_come_once_each(follow):
+    names = ["", "a", "ab", "abc", "b", "a" * 70 + "x"]
+    schema = {"properties": dict.fromkeys(names, {"const": 1}), "required": ["ab"]}
+    orders = list(itertools.product(names, repeat=3))
+    texts = ["{" + ",".join(f'"{name}":1' for name in order) + "}" for order in orders]
+    assert whole(follow, schema, *texts) == [len(set(o)) == 3 and "ab" in o for o in orders]
 
 
 def nested(depth):

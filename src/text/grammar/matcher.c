@@ -22,7 +22,7 @@ typedef struct {
     const rule *rule;
     uint64_t seen; /* the bits of optional members */
     int index;     /* the next byte, part or ordered member */
-    int count; /* repeats or members so far, as far as that matters; negated after a separator */
+    int count;     /* repeats or members so far, as far as that matters */
     frame_id then;
     uint32_t visit;
 } frame;
@@ -120,36 +120,48 @@ static frame counted(frame at) {
     return at;
 }
 
-/* The separator is read once, if any member may follow it, and not once for each. */
+static int required_left(frame list) {
+    return list.index < list.rule->count ? list.rule->members[list.index].required_left : 0;
+}
+
+static bool is_ordered(const member *self) {
+    return !self->bit && self->role != MEMBER_REPEATED;
+}
+
+/* Whether one of the members behind a gate may come next in `list`. */
+static bool is_open(matcher *self, const rule *gate, frame list) {
+    int required = required_left(list), i = 0;
+    bool has_room = list.count + required < list.rule->most;
+    for (; i < gate->count; i++) {
+        const member *each = &gate->members[i];
+        bool in_turn = each->bit ? !(list.seen & each->bit)
+                                 : each->required_left == required &&
+                                       (each->role == MEMBER_REPEATED || each->place >= list.index);
+        if (in_turn && (each->role == MEMBER_REQUIRED || (has_room && each->rule->possible))) break;
+    }
+    self->effort += i / 16;
+    return i < gate->count;
+}
+
+/* Within the tree, `then` is the list as it stands. It is never visited: a leaf moves it on. */
 static void expand_members(matcher *self, frame at) {
     const rule *whole = at.rule;
-    bool separated = at.count < 0;
-    at.count = abs(at.count);
-    int required = 0;
-    self->effort += whole->count / 4;
-    for (int i = at.index; i < whole->count; i++)
-        required += whole->members[i].role == MEMBER_REQUIRED;
-    if (!separated && required == 0 && at.count >= whole->least) schedule(self, at.then);
-    bool has_room = at.count + required < whole->most, in_turn = true;
-    for (int i = 0; i < whole->count; i++) {
-        const member *each = &whole->members[i];
-        bool ordered = !each->bit && each->role != MEMBER_REPEATED;
-        if (ordered ? i < at.index || !in_turn : (at.seen & each->bit) != 0) continue;
-        if (each->role == MEMBER_REPEATED && required > 0) continue;
-        if (each->role == MEMBER_REQUIRED)
-            in_turn = false;
-        else if (!has_room || !rule_is_possible(each->rule))
-            continue;
-        if (at.count > 0 && !separated) {
-            at.count = -at.count;
-            schedule(self, begin(self, whole->item, make_frame(self, at)));
-            return;
-        }
-        frame after = counted(at);
-        after.seen |= each->bit;
-        if (ordered) after.index = i + 1;
-        schedule(self, begin(self, each->rule, make_frame(self, after)));
+    if (required_left(at) == 0 && at.count >= whole->least) schedule(self, at.then);
+    if (!whole->item || !is_open(self, whole->item, at)) return;
+    frame_id next = begin(self, whole->item, make_frame(self, at));
+    schedule(self, at.count ? begin(self, whole->separator, next) : next);
+}
+
+static void expand_gate(matcher *self, frame at) {
+    frame list = ITEMS(frame, self->frames)[at.then];
+    if (!is_open(self, at.rule, list)) return;
+    if (at.rule->count == 1) {
+        const member *chosen = at.rule->members;
+        list = counted(list);
+        list.seen |= chosen->bit;
+        if (is_ordered(chosen)) list.index = chosen->place + 1;
     }
+    schedule(self, begin(self, at.rule->item, make_frame(self, list)));
 }
 
 /* The frame for the rest of a text or a sequence. */
@@ -157,12 +169,22 @@ static frame_id advanced(matcher *self, frame at) {
     return ++at.index == at.rule->count ? at.then : make_frame(self, at);
 }
 
-/* Whether the same repeat is being read with a turn more to spare, as it is after an empty turn. */
+/* Whether the same repeat is being read with a turn more to spare, which allows all that this does.
+ */
 static bool wastes_a_turn(matcher *self, frame at) {
-    if (!at.rule->item->may_be_empty || at.count == 0) return false;
+    if (at.count <= at.rule->least) return false;
     at.count--;
     frame_id thriftier = make_frame(self, at);
     return ITEMS(frame, self->frames)[thriftier].visit == self->visit;
+}
+
+/* The next turn is scheduled last, so that of two readings the thriftier is visited first. */
+static void expand_repeat(matcher *self, frame at) {
+    const rule *whole = at.rule;
+    if (wastes_a_turn(self, at)) return;
+    if (at.count >= whole->least) schedule(self, at.then);
+    if (at.count < whole->most && whole->item->possible)
+        schedule(self, begin(self, whole->item, make_frame(self, counted(at))));
 }
 
 static void expand(matcher *self, frame at) {
@@ -177,10 +199,9 @@ static void expand(matcher *self, frame at) {
         for (int i = 0; i < whole->count; i++)
             if (whole->parts[i]->possible) schedule(self, begin(self, whole->parts[i], at.then));
     } else if (whole->kind == RULE_REPEAT) {
-        if (wastes_a_turn(self, at)) return;
-        if (at.count < whole->most && whole->item->possible)
-            schedule(self, begin(self, whole->item, make_frame(self, counted(at))));
-        if (at.count >= whole->least) schedule(self, at.then);
+        expand_repeat(self, at);
+    } else if (whole->kind == RULE_GATE) {
+        expand_gate(self, at);
     } else {
         expand_members(self, at);
     }
@@ -231,9 +252,12 @@ static void visit_scheduled(matcher *self, match_state *state) {
             state->thread_count += append(self, &self->threads, &id, sizeof id);
             if (at->rule->mark) state->unsettled = max_int(state->unsettled, at->index);
         } else {
+            if (at->rule && at->rule->kind == RULE_REPEAT && at->rule->item->takes_plain)
+                state->plain_room = max_int(state->plain_room, at->rule->most - at->count);
             expand(self, *at);
         }
     }
+    if (state->unsettled) state->plain_room = 0;
     /* With every reading dropped, this would be a dead end. */
     self->overflowed |= state->thread_count == 0 && !state->accepting &&
                         self->work.length + self->entries.length > 0;

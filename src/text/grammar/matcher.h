@@ -17,6 +17,7 @@ typedef struct {
     mark mark;       /* of a marker that the last byte completed */
     int mark_length; /* its bytes */
     int unsettled;   /* how many of the last bytes may yet prove to begin a marker */
+    int plain_room;  /* any text of up to this many plain bytes may follow */
     int first_thread, thread_count;
     state_id next[256];
 } match_state;

@@ -134,12 +134,20 @@ rule *rule_declare(builder *b) {
     return builder_allocate(b, 1, sizeof(rule));
 }
 
+/* One that takes a quote is outside JSON's strings, where a marker could cut its reading short. */
+static bool takes_plain(const byte_set *bytes) {
+    for (int byte = ' '; byte <= '~'; byte++)
+        if (is_plain_byte(byte) && !byte_set_has(bytes, byte)) return false;
+    return !byte_set_has(bytes, '"');
+}
+
 static void describe_start(rule *self) {
     bool is_list = self->kind == RULE_SEQUENCE || self->kind == RULE_CHOICE;
-    int waiting = 0, empty = 0;
+    int waiting = 0, empty = 0, plain = 0;
     for (int i = 0; is_list && i < self->count; i++) {
         waiting += self->parts[i]->waits && self->parts[i]->possible;
         empty += self->parts[i]->may_be_empty;
+        plain += self->parts[i]->takes_plain;
     }
     if (self->kind == RULE_SEQUENCE) {
         self->waits = self->count && self->parts[0]->waits;
@@ -147,9 +155,11 @@ static void describe_start(rule *self) {
     } else if (self->kind == RULE_CHOICE) {
         self->waits = waiting == self->count;
         self->may_be_empty = empty > 0;
+        self->takes_plain = plain > 0;
     } else {
         self->waits = self->kind == RULE_BYTE || (self->kind == RULE_TEXT && !self->mark);
         self->may_be_empty = self->kind == RULE_REPEAT && self->least == 0;
+        self->takes_plain = self->kind == RULE_BYTE && takes_plain(&self->bytes);
     }
 }
 
@@ -233,24 +243,17 @@ const rule *rule_optional(builder *b, const rule *item) {
     return rule_repeat(b, item, 0, 1);
 }
 
-const rule *rule_members(builder *b, member *members, int count, const rule *separator, int least,
-                         int most) {
-    uint64_t bit = 1;
-    int required = 0, skippable = 0;
-    for (member *each = members; each < members + count; each++) {
-        required += each->role == MEMBER_REQUIRED;
-        if (each->role != MEMBER_OPTIONAL) continue;
-        each->bit = bit;
-        skippable += !bit;
-        bit <<= 1;
-    }
-    /* Skipping too many of those would be a dead end. */
-    if (skippable && least > max_int(required, 1))
-        builder_decline(b, "minProperties or minItems is not supported among over 64 choices");
+const rule *rule_gate(builder *b, const member *members, int count, const rule *behind) {
+    return make(b, (rule){.kind = RULE_GATE, .count = count, .item = behind, .members = members});
+}
+
+const rule *rule_members(builder *b, const member *members, int count, const rule *tree,
+                         const rule *separator, int least, int most) {
     return make(b, (rule){.kind = RULE_MEMBERS,
                           .count = count,
                           .least = least,
                           .most = most,
-                          .item = separator,
+                          .item = tree,
+                          .separator = separator,
                           .members = members});
 }

@@ -20,6 +20,11 @@ static inline bool byte_set_has(const byte_set *self, uint8_t byte) {
     return self->words[byte / 64] >> byte % 64 & 1;
 }
 
+/* Whether it is a whole character that stands for itself in a JSON string. */
+static inline bool is_plain_byte(uint8_t byte) {
+    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
+}
+
 /* What a marker tells the reader of an answer. Once a marker is whole, every other reading of its
  * bytes is dropped; of two that end together, the later in this list wins, and then the longer. */
 typedef enum {
@@ -54,6 +59,7 @@ typedef struct {
     const rule *rule;
     member_role role;
     uint64_t bit; /* of an optional one; those past the 64th have none, and keep their order too */
+    int place, required_left; /* its index, and how many are required from there on */
 } member;
 
 typedef enum {
@@ -62,7 +68,8 @@ typedef enum {
     RULE_SEQUENCE,
     RULE_CHOICE,
     RULE_REPEAT,
-    RULE_MEMBERS
+    RULE_MEMBERS,
+    RULE_GATE, /* in a RULE_MEMBERS' tree: passed only if one of the members behind it may come */
 } rule_kind;
 
 struct rule {
@@ -72,6 +79,7 @@ struct rule {
     /* It begins with a byte, of no marker, so the matcher can wait for that before it looks in. */
     bool waits;
     bool may_be_empty; /* as far as is known without following a declared rule */
+    bool takes_plain;  /* it matches any plain byte, as a character in a JSON string */
     mark mark;
     int count;       /* of text, parts or members */
     int least, most; /* repeats or members */
@@ -80,7 +88,8 @@ struct rule {
         const char *text;
         const rule **parts;
         struct {
-            const rule *item; /* what is repeated, or what separates members */
+            const rule *item; /* what is repeated, the members' tree, or what is behind a gate */
+            const rule *separator;
             const member *members;
         };
     };
@@ -93,7 +102,7 @@ typedef struct {
     const char *tool, *property; /* for messages; NULL outside any */
     rule *first_made, *last_made;
     const rule *any_character[2]; /* in each spelling, once made */
-    const rule *gap;
+    const rule *gap, *comma, *colon;
     int depth;
     size_t steps;
     jmp_buf escape;
@@ -139,9 +148,10 @@ const rule *rule_choice(builder *b, const rule *const *parts, int count);
 const rule *rule_empty(builder *b);
 const rule *rule_repeat(builder *b, const rule *item, int least, int most);
 const rule *rule_optional(builder *b, const rule *item);
-/* Keeps `members`, and gives them their bits. */
-const rule *rule_members(builder *b, member *members, int count, const rule *separator, int least,
-                         int most);
+/* These keep `members`. They are the pieces of members_by_prefixes(). */
+const rule *rule_gate(builder *b, const member *members, int count, const rule *behind);
+const rule *rule_members(builder *b, const member *members, int count, const rule *tree,
+                         const rule *separator, int least, int most);
 
 /* A rule that may be used before it is defined, as recursion needs. */
 rule *rule_declare(builder *b);

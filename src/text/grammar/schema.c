@@ -103,7 +103,7 @@ static const rule *distinct_items(const conjunction *schemas, int least, int mos
             members[earlier.count].rule = literal_rule(b, value, SPELLED_IN_JSON);
     }
     if (!plain) builder_decline(b, "\"uniqueItems\" is supported only for items from an enum");
-    return rule_members(b, members, listed.count, spell_comma(b), least, most);
+    return members_by_prefixes(b, members, listed.count, spell_comma(b), least, most);
 }
 
 /* One item or more. Built from the last, since each item's rule holds those that may follow. */
@@ -190,8 +190,10 @@ static const rule *object_rule(compiler *c, const conjunction *schemas, spelling
         members[count].rule = property_rule(c, key, conjunction_of_property(schemas, NULL), how);
         members[count++].role = MEMBER_REPEATED;
     }
-    if (how == SPELLED_BARE) return rule_members(b, members, count, rule_empty(b), least, most);
-    const rule *some = rule_members(b, members, count, spell_comma(b), max_int(least, 1), most);
+    if (how == SPELLED_BARE)
+        return members_by_prefixes(b, members, count, rule_empty(b), least, most);
+    const rule *some =
+        members_by_prefixes(b, members, count, spell_comma(b), max_int(least, 1), most);
     return spell_brackets(b, "{}", some, least == 0);
 }
 

@@ -187,11 +187,13 @@ const rule *spell_gap(builder *b) {
 }
 
 const rule *spell_comma(builder *b) {
-    return SEQUENCE(b, rule_text(b, ","), spell_gap(b));
+    if (!b->comma) b->comma = SEQUENCE(b, rule_text(b, ","), spell_gap(b));
+    return b->comma;
 }
 
 const rule *spell_colon(builder *b) {
-    return SEQUENCE(b, rule_text(b, ":"), rule_optional(b, rule_text(b, " ")));
+    if (!b->colon) b->colon = SEQUENCE(b, rule_text(b, ":"), rule_optional(b, rule_text(b, " ")));
+    return b->colon;
 }
 
 const rule *spell_brackets(builder *b, const char pair[2], const rule *contents,

@@ -20,6 +20,19 @@ static int shared_bytes(const trie_token *tokens, int index) {
     return (int)count;
 }
 
+static void measure_plain_heights(token_trie *self) {
+    for (int at = self->count - 1; at >= 0; at--) {
+        trie_node *node = &self->nodes[at];
+        int below = 0;
+        bool plain = is_plain_byte(node->byte);
+        for (int child = at + 1; child < node->end; child = self->nodes[child].end) {
+            plain &= self->nodes[child].plain_height > 0;
+            below = max_int(below, self->nodes[child].plain_height);
+        }
+        node->plain_height = plain ? below + 1 : 0;
+    }
+}
+
 bool token_trie_build(token_trie *self, trie_token *tokens, int count, felsic_error *error) {
     qsort(tokens, count, sizeof *tokens, compare_tokens);
     size_t total = 0;
@@ -33,10 +46,11 @@ bool token_trie_build(token_trie *self, trie_token *tokens, int count, felsic_er
         for (; depth < (int)tokens[i].length; depth++) {
             path[depth] = self->count++;
             self->nodes[path[depth]] =
-                (trie_node){-1, (int32_t)total, tokens[i].bytes[depth], depth};
+                (trie_node){-1, (int32_t)total, tokens[i].bytes[depth], depth, 0};
         }
         self->nodes[self->count - 1].token = tokens[i].id;
     }
+    measure_plain_heights(self);
     return true;
 }
 
@@ -45,11 +59,26 @@ void token_trie_free(token_trie *self) {
     *self = (token_trie){0};
 }
 
+/* A node without a token repeats the last leaf's, which is faster than a branch. */
+static const trie_node *allow_subtree(const trie_node *node, const trie_node *end,
+                                      const float *scores, float *masked) {
+    for (int32_t last = end[-1].token; node < end; node++) {
+        int32_t id = node->token < 0 ? last : node->token;
+        masked[id] = scores[id];
+    }
+    return end;
+}
+
 void token_trie_mask(const token_trie *self, matcher *grammar, const float *scores, float *masked) {
     state_id states[LONGEST_TOKEN + 1] = {grammar->current};
     const trie_node *node = self->nodes, *end = node + self->count;
     while (node < end) {
-        state_id next = matcher_step(grammar, states[node->depth], node->byte);
+        state_id from = states[node->depth];
+        if (node->plain_height && node->plain_height <= matcher_state(grammar, from)->plain_room) {
+            node = allow_subtree(node, self->nodes + node->end, scores, masked);
+            continue;
+        }
+        state_id next = matcher_step(grammar, from, node->byte);
         if (next == STATE_DEAD) {
             node = self->nodes + node->end;
             continue;

@@ -16,6 +16,7 @@ typedef struct {
     int32_t token; /* that ends here, or -1 */
     int32_t end;   /* the node after its last descendant */
     uint8_t byte, depth;
+    uint16_t plain_height; /* the most bytes from here to a token's end if all are plain, or 0 */
 } trie_node;
 
 typedef struct {
