@@ -163,16 +163,15 @@ def answer_gate(
     return Gate(f"{page.name}, q8 mean KL on the answer", kl, 0.01, note=f"over {count} tokens")
 
 
-def measure(build: Path, folder: Path, pages: list[Path], f32_only: bool) -> Iterator[Gate]:
+def measure(f32: Felsic, pages: list[Path], f32_only: bool) -> Iterator[Gate]:
     passage = None if f32_only else corpus.passages()[0]
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        reference = process.submit(run_reference, folder, pages[0], passage).result()
-    f32 = Felsic(build, folder, "f32")
+        reference = process.submit(run_reference, f32.model, pages[0], passage).result()
     yield from f32_gates(f32, reference, passage)
     if f32_only:
         return
     q8 = replace(f32, precision="q8")
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(str(f32.model / "tokenizer.json"))
     if not reference.images:
         yield from text_gates(f32, tokenizer)
         return
@@ -218,6 +217,7 @@ def main() -> int:
         action="store_true",
         help="only f32, on a short prompt and a small image: for full-size random weights",
     )
+    parser.add_argument("--cpu", help="felsic's kernels, such as avx2 (default: the best)")
     arguments = parser.parse_args()
     if not (arguments.build / "felsic").is_file():
         parser.error(f"there is no felsic in {arguments.build}")
@@ -228,7 +228,8 @@ def main() -> int:
         for model in arguments.models or MODELS:
             print(model, flush=True)
             if folder := fetch(model):
-                held = report(measure(arguments.build, folder, pages, arguments.f32_only))
+                f32 = Felsic(arguments.build, folder, "f32", cpu=arguments.cpu)
+                held = report(measure(f32, pages, arguments.f32_only))
                 (passed if held else failed).append(model)
             else:
                 (failed if arguments.models else skipped).append(model)

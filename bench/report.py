@@ -72,13 +72,18 @@ def speed(rounds: list[Record], measure: Measure) -> float:
     return 1 / value if measure.key.endswith("_s") else value
 
 
+def rounded(value: float) -> str:
+    """To three figures, with no exponent."""
+    return f"{float(f'{value:.3g}'):,g}"
+
+
 def cell(rounds: list[Record] | None, measure: Measure) -> str:
     if not rounds or measure.key not in rounds[0]:
         return ""
     values, middle = [record[measure.key] for record in rounds], median(rounds, measure)
     if len(values) == 1 or measure in MEMORY:
-        return f"{middle:.3g}"
-    return f"{middle:.3g} ±{(max(values) - min(values)) / 2 / middle:.0%}"
+        return rounded(middle)
+    return f"{rounded(middle)} ±{(max(values) - min(values)) / 2 / middle:.0%}"
 
 
 def table(head: list[str], rows: list[list[str]]) -> str:
@@ -161,7 +166,7 @@ def chart(records: list[Record]) -> str:
             parts.append(
                 f'<rect x="{left}" y="{y - 11}" width="{width:.0f}" height="13" fill="{colour}"/>'
             )
-            text(left + width + 6, f"{median(rounds, measure):.3g}")
+            text(left + width + 6, rounded(median(rounds, measure)))
     size = f'width="{left + longest + 60}" height="{y + line}"'
     opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif"'
     opening += f' font-size="12">\n<rect {size} fill="white"/>'

@@ -39,7 +39,7 @@ def images(tmp_path_factory):
 @pytest.fixture(scope="module", params=["portable", "avx2", "avxvnni", "avx512", "neon"])
 def cpu(request, build, folders):
     try:
-        Felsic(build, folders("llama"), "f32", ("--cpu", request.param)).logits("a page")
+        Felsic(build, folders("llama"), "f32", cpu=request.param).logits("a page")
     except ProgramError as error:
         if request.param == "portable" or "this CPU cannot run" not in str(error):
             raise
@@ -50,7 +50,7 @@ def cpu(request, build, folders):
 @pytest.fixture
 def felsic(build, folders, cpu):
     def make(model, precision, *options):
-        return Felsic(build, folders(model), precision, ("--cpu", cpu, *options))
+        return Felsic(build, folders(model), precision, options, cpu)
 
     return make
 

@@ -1,4 +1,4 @@
-/* probe_api_vision FOLDER IMAGE OUT_FEATURES OUT_ROWS [PRECISION]
+/* probe_api_vision FOLDER IMAGE OUT_FEATURES OUT_ROWS PRECISION [CPU]
  * Writes, as raw f32, the projector's input for every tile, and the image's packed rows. */
 #include "api/model.h"
 #include "engine/engine.h"
@@ -14,8 +14,8 @@ static void write_rows(device *on, tensor rows, FILE *file) {
 }
 
 int main(int argc, char **argv) {
-    if (argc < 5) return 2;
-    felsic_model *model = open_model(argv[1], argc > 5 ? argv[5] : "f32", (felsic_options){0});
+    if (argc < 6) return 2;
+    felsic_model *model = open_model(argv[1], argv[5], (felsic_options){.cpu = argv[6]});
     felsic_image *pixels = read_image(argv[2]);
     felsic_prompt *prompt =
         felsic_prompt_raw(model, "<image>", strlen("<image>"), &pixels, 1, &error);

@@ -31,9 +31,11 @@ class Felsic:
     model: Path
     precision: str
     options: tuple[object, ...] = ()
+    cpu: str | None = None
 
     def _command(self, name: str, images: Sequence[Path], *arguments: object) -> Any:
         options = ["--json", "--precision", self.precision, *self.options]
+        options += ["--cpu", self.cpu] if self.cpu else []
         options += [word for image in images for word in ("-i", image)]
         return json.loads(_call(self.build / "felsic", name, self.model, *arguments, *options))
 
@@ -59,5 +61,7 @@ class Felsic:
         with tempfile.TemporaryDirectory() as folder:
             features, rows = Path(folder, "features"), Path(folder, "rows")
             probe = self.build / "probe_api_vision"
-            _call(probe, self.model, image, features, rows, self.precision)
+            _call(
+                probe, self.model, image, features, rows, self.precision, *filter(None, [self.cpu])
+            )
             return np.fromfile(features, np.float32), np.fromfile(rows, np.float32)
