@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import random
 
 import numpy as np
 import pytest
@@ -10,6 +11,10 @@ from reference.checkpoints import write_checkpoint
 from reference.programs import Felsic
 
 TEXT = "The total is 42, due on receipt."
+
+
+def entries(cache):
+    return set(cache.iterdir()) - {cache / "checksums"}
 
 
 @pytest.fixture
@@ -33,7 +38,7 @@ def logits(build, model, cache):
 def test_a_second_load_reuses_the_file(logits, cache, model, precision):
     files = sorted(model.iterdir())
     first = logits(precision)
-    [entry] = cache.iterdir()
+    [entry] = entries(cache)
     inode = entry.stat().st_ino
     os.utime(entry, (0, 0))
     assert np.array_equal(logits(precision), first)
@@ -58,10 +63,46 @@ def test_f32_is_never_cached(logits, cache):
 )
 def test_a_damaged_file_is_rebuilt(logits, cache, damage):
     first = logits()
-    [entry] = cache.iterdir()
+    [entry] = entries(cache)
     sound = entry.read_bytes()
     entry.write_bytes(damage(sound))
     assert np.array_equal(logits(), first)
+    assert entry.read_bytes() == sound
+
+
+def test_one_flipped_bit_is_found_even_with_the_times_put_back(logits, cache):
+    first = logits()
+    [entry] = entries(cache)
+    sound = entry.read_bytes()
+    for offset in random.Random(0).sample(range(len(sound)), 4):
+        times = entry.stat().st_atime_ns, entry.stat().st_mtime_ns
+        with open(entry, "r+b") as file:
+            os.pwrite(file.fileno(), bytes([sound[offset] ^ 1]), offset)
+        os.utime(entry, ns=times)
+        assert np.array_equal(logits(), first) and entry.read_bytes() == sound
+
+
+def test_a_file_of_many_pieces_is_checked_alike_by_any_threads(build, cache, tmp_path):
+    def widen(checkpoint):
+        checkpoint.files["config.json"]["intermediate_size"] *= 40
+        for name, values in checkpoint.tensors.items():
+            if ".mlp." in name:
+                checkpoint.tensors[name] = np.repeat(values, 40, int("down_proj.weight" in name))
+
+    model = write_checkpoint("granite", tmp_path / "wide", widen)
+
+    def load(threads):
+        Program(build).output("run", model, "x", "--max-tokens", 1, "--threads", threads)
+        [entry] = entries(cache)
+        return entry, entry.stat().st_ino
+
+    entry, inode = load(3)
+    sound, piece = entry.read_bytes(), 8 << 20
+    assert len(sound) > 2 * piece
+    (cache / "checksums").write_bytes(b"\xff" * 2**18)
+    assert load(1) == (entry, inode)
+    entry.write_bytes(sound[piece : 2 * piece] + sound[:piece] + sound[2 * piece :])
+    load(2)
     assert entry.read_bytes() == sound
 
 
@@ -100,7 +141,7 @@ def test_the_cap_evicts_the_least_recently_used_and_only_our_files(logits, cache
     monkeypatch.setenv("FELSIC_CACHE_GB", "1")
     logits()
     assert [(cache / name).exists() for name in names] == [True, False, False, True]
-    assert len(list(cache.iterdir())) == 3
+    assert len(entries(cache)) == 3
 
 
 def test_a_cap_of_zero_turns_it_off(logits, cache, monkeypatch):
@@ -113,12 +154,12 @@ def test_two_processes_may_pack_at_once(build, model, cache):
     runs = [Program(build).start("run", model, TEXT, "--max-tokens", 8) for _ in range(4)]
     answers = {run.communicate()[0] for run in runs}
     assert [run.returncode for run in runs] == [0] * 4 and len(answers) == 1
-    assert len(list(cache.iterdir())) == 1
+    assert len(entries(cache)) == 1
 
 
 def test_a_killed_writers_draft_goes_and_a_living_ones_stays(logits, cache):
     first = logits()
-    [entry] = cache.iterdir()
+    [entry] = entries(cache)
     sound = entry.read_bytes()
     killed, living = (cache / f"{entry.name}.{ending}" for ending in ("killed", "living"))
     entry.unlink()
@@ -127,4 +168,4 @@ def test_a_killed_writers_draft_goes_and_a_living_ones_stays(logits, cache):
     with open(living) as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         assert np.array_equal(logits(), first)
-    assert set(cache.iterdir()) == {entry, living} and entry.read_bytes() == sound
+    assert entries(cache) == {entry, living} and entry.read_bytes() == sound

@@ -1,5 +1,6 @@
 /* A cache file is the packed weights and then a trailer. Its name is a hash of the source files'
- * identities and of the plan, so a changed checkpoint simply has another name. */
+ * identities and of the plan, so a changed checkpoint simply has another name. Reading it all at
+ * each start would be slow, so it is checked only when its own identity has changed. */
 #include "checkpoint/cache.h"
 
 #include <dirent.h>
@@ -14,27 +15,21 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "checkpoint/checksum.h"
+
 enum {
     LAYOUT_VERSION = 4, /* raise it with any change to what packing writes */
     KEY_DIGITS = 16,
-    SAMPLES = 64,
     ABANDONED_SECONDS = 3600,
     DEFAULT_LIMIT_GB = 32,
 };
 
 static const char SUFFIX[] = ".packed";
+static const char NOTES[] = "checksums";
 
 typedef struct {
-    uint64_t key, sample;
+    uint64_t key, checksum;
 } trailer;
-
-static uint64_t hash_numbers(uint64_t hash, const uint64_t *numbers, size_t count) {
-    for (size_t i = 0; i < count; i++) hash = mix_bits(hash ^ numbers[i]) + i;
-    return hash;
-}
-
-#define HASH(hash, ...) \
-    hash_numbers(hash, (const uint64_t[]){__VA_ARGS__}, COUNT_OF(((const uint64_t[]){__VA_ARGS__})))
 
 static uint64_t hash_text(uint64_t hash, const char *text) {
     for (; *text; text++) hash = HASH(hash, (unsigned char)*text);
@@ -43,24 +38,11 @@ static uint64_t hash_text(uint64_t hash, const char *text) {
 
 static uint64_t plan_key(const packing_plan *plan) {
     uint64_t hash = hash_text(HASH(0, LAYOUT_VERSION, plan->bytes), plan->kernels->name);
-    for (int i = 0; i < plan->files->count; i++) {
-        const struct stat *file = &plan->files->files[i].file.status;
-        hash = HASH(hash, file->st_ino, file->st_size, file->st_mtim.tv_sec, file->st_mtim.tv_nsec,
-                    file->st_ctim.tv_sec, file->st_ctim.tv_nsec);
-    }
+    for (int i = 0; i < plan->files->count; i++)
+        hash = HASH(hash, file_identity(&plan->files->files[i].file.status));
     for (const fused_matrix *m = plan->matrices; m < plan->matrices + plan->count; m++) {
         hash = HASH(hash, m->target->format, m->target->inputs, m->target->panel_count, m->gated);
         for (int part = 0; part < m->part_count; part++) hash = hash_text(hash, m->names[part]);
-    }
-    return hash;
-}
-
-/* Reading it all would undo a quick start; samples catch a file that was overwritten or zeroed. */
-static uint64_t sample_hash(const char *packed, size_t bytes) {
-    uint64_t hash = 0, line[PANEL_ROW_BYTES / sizeof(uint64_t)];
-    for (size_t i = 0; i < SAMPLES; i++) {
-        memcpy(line, packed + (bytes - sizeof line) * i / (SAMPLES - 1), sizeof line);
-        hash = hash_numbers(hash, line, COUNT_OF(line));
     }
     return hash;
 }
@@ -91,29 +73,71 @@ static file_path entry_path(const file_path *folder, uint64_t key, const char *e
     return path_join(folder->text, name);
 }
 
-bool cache_open(const packing_plan *plan, region *packed) {
-    trailer expected = {.key = plan_key(plan)};
-    file_path folder = cache_folder(), path = entry_path(&folder, expected.key, "");
-    mapped_file file;
-    if (!*folder.text || !file_map(path.text, &file, &(felsic_error){0})) return false;
-    prefer_huge_pages(file.data, file.size);
-    bool whole = file.size == plan->bytes + sizeof expected;
-    if (whole) expected.sample = sample_hash(file.data, plan->bytes);
-    if (!whole || memcmp(file.data + plan->bytes, &expected, sizeof expected) != 0) {
-        file_unmap(&file);
-        return false;
-    }
-    utimensat(AT_FDCWD, path.text, NULL, 0); /* the least recently used file is evicted first */
-    *packed = (region){(char *)file.data, file.size};
-    return true;
-}
-
 static void make_folders(file_path folder) {
     for (char *slash = folder.text; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         mkdir(folder.text, 0700);
         *slash = '/';
     }
+}
+
+/* Writing past the process's limit on a file's size would end it with a signal. */
+static bool prepare_to_save(const file_path *folder, uint64_t bytes) {
+    struct rlimit largest_file;
+    if (!*folder->text || bytes > size_limit() ||
+        (getrlimit(RLIMIT_FSIZE, &largest_file) == 0 && bytes > largest_file.rlim_cur))
+        return false;
+    make_folders(*folder);
+    return true;
+}
+
+static bool recall(const file_path *folder, const struct stat *file, uint64_t *checksum) {
+    return *folder->text && checksum_recall(path_join(folder->text, NOTES).text, file, checksum);
+}
+
+static void remember(const file_path *folder, const struct stat *file, uint64_t checksum) {
+    if (prepare_to_save(folder, NOTES_BYTES))
+        checksum_remember(path_join(folder->text, NOTES).text, file, checksum);
+}
+
+uint64_t cache_checksum_sources(const tensor_files *files, int threads) {
+    file_path folder = cache_folder();
+    uint64_t all = 0, checksum;
+    for (const tensor_file *each = files->files; each < files->files + files->count; each++) {
+        if (!recall(&folder, &each->file.status, &checksum)) {
+            checksum = checksum_file(&each->file, each->file.size, threads);
+            remember(&folder, &each->file.status, checksum);
+        }
+        all += checksum;
+    }
+    return all;
+}
+
+/* The least recently used file is evicted first. Its time is set a little back, so that a write
+ * within the same tick of the file system's clock still changes it. */
+static void mark_sound(const file_path *folder, const char *path, ino_t inode, uint64_t checksum) {
+    struct timespec used = {.tv_sec = time(NULL) - 2};
+    struct stat status;
+    utimensat(AT_FDCWD, path, (struct timespec[]){used, used}, 0);
+    if (stat(path, &status) == 0 && status.st_ino == inode) remember(folder, &status, checksum);
+}
+
+bool cache_open(const packing_plan *plan, int threads, region *packed) {
+    trailer expected = {.key = plan_key(plan)};
+    file_path folder = cache_folder(), path = entry_path(&folder, expected.key, "");
+    mapped_file file;
+    if (!*folder.text || !file_map(path.text, &file, &(felsic_error){0})) return false;
+    prefer_huge_pages(file.data, file.size);
+    bool whole = file.size == plan->bytes + sizeof expected;
+    if (whole && !recall(&folder, &file.status, &expected.checksum))
+        expected.checksum = checksum_file(&file, plan->bytes, threads);
+    if (!whole || memcmp(file.data + plan->bytes, &expected, sizeof expected) != 0) {
+        file_unmap(&file);
+        return false;
+    }
+    mark_sound(&folder, path.text, file.status.st_ino, expected.checksum);
+    *packed = (region){(char *)file.data, file.size};
+    return true;
 }
 
 /* A writer holds a lock on its draft. Where there are no locks, only age tells. */
@@ -154,11 +178,7 @@ static uint64_t survey(const file_path *folder, file_path *oldest) {
 
 /* A cache must not be what fills the disk, so it leaves as much free again as it takes. */
 static bool make_room(const file_path *folder, uint64_t bytes) {
-    struct rlimit largest_file;
-    if (bytes > size_limit() ||
-        (getrlimit(RLIMIT_FSIZE, &largest_file) == 0 && bytes > largest_file.rlim_cur))
-        return false;
-    make_folders(*folder);
+    if (!prepare_to_save(folder, bytes)) return false;
     file_path oldest = {""};
     while (survey(folder, &oldest) + bytes > size_limit())
         if (unlink(oldest.text) != 0) return false;
@@ -176,17 +196,21 @@ static bool write_all(int descriptor, const char *bytes, size_t size) {
     return true;
 }
 
-void cache_save(const packing_plan *plan, const region *packed) {
-    trailer end = {plan_key(plan), sample_hash(packed->data, plan->bytes)};
+void cache_save(const packing_plan *plan, int threads, const region *packed) {
     file_path folder = cache_folder();
-    if (!*folder.text || !make_room(&folder, plan->bytes + sizeof end)) return;
+    if (!make_room(&folder, plan->bytes + sizeof(trailer))) return;
+    trailer end = {plan_key(plan), checksum_memory(packed->data, plan->bytes, threads)};
     file_path path = entry_path(&folder, end.key, ""),
               draft = entry_path(&folder, end.key, ".XXXXXX");
     int descriptor = mkostemp(draft.text, O_CLOEXEC);
     if (descriptor < 0) return;
     flock(descriptor, LOCK_EX);
-    bool written = write_all(descriptor, packed->data, plan->bytes) &&
-                   write_all(descriptor, (const char *)&end, sizeof end) && fsync(descriptor) == 0;
-    if (!written || rename(draft.text, path.text) != 0) unlink(draft.text);
+    struct stat status;
+    if (write_all(descriptor, packed->data, plan->bytes) &&
+        write_all(descriptor, (const char *)&end, sizeof end) && fsync(descriptor) == 0 &&
+        fstat(descriptor, &status) == 0 && rename(draft.text, path.text) == 0)
+        mark_sound(&folder, path.text, status.st_ino, end.checksum);
+    else
+        unlink(draft.text);
     close(descriptor);
 }

@@ -67,11 +67,11 @@ static bool obtain_packed(checkpoint *self, const packing_plan *plan, felsic_err
     static const char what[] = "the weights";
     bool cached = PRECISIONS[self->options.precision].cached;
     if (!memory_check(plan->bytes, what, error)) return false;
-    if (cached && cache_open(plan, &self->packed)) return true;
+    if (cached && cache_open(plan, self->options.threads, &self->packed)) return true;
     if (!region_allocate(&self->packed, plan->bytes, what, error) ||
         !pack_matrices(plan, &self->options, self->packed.data, error))
         return false;
-    if (cached) cache_save(plan, &self->packed);
+    if (cached) cache_save(plan, self->options.threads, &self->packed);
     return true;
 }
 

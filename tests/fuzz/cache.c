@@ -7,7 +7,7 @@
 
 #include "parts.h"
 
-enum { PACKED_BYTES = 1024 }; /* so few that all are among the samples */
+enum { PACKED_BYTES = 1024 };
 
 static kernel_table kernels;
 static const packing_plan PLAN = {.files = &(tensor_files){.count = 0},
@@ -23,7 +23,7 @@ static void save(void) {
     require(kernels_select("portable", &kernels, &error));
     require(setenv("FELSIC_CACHE", scratch_folder(), 1) == 0 && unsetenv("FELSIC_CACHE_GB") == 0);
     for (int i = 0; i < PACKED_BYTES; i++) packed[i] = (char)mix_bits(i);
-    cache_save(&PLAN, &(region){packed, PACKED_BYTES});
+    cache_save(&PLAN, 1, &(region){packed, PACKED_BYTES});
     file_path pattern = path_join(scratch_folder(), "*.packed");
     require(glob(pattern.text, 0, NULL, &entries) == 0);
     require(file_map(entries.gl_pathv[0], &sound, &error));
@@ -37,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     scratch_write(strrchr(entries.gl_pathv[0], '/') + 1, file, size);
     region found = {0};
     bool intact = size == sound.size && memcmp(file, sound.data, size) == 0;
-    require(cache_open(&PLAN, &found) == intact);
+    require(cache_open(&PLAN, 1, &found) == intact);
     require(!intact || memcmp(found.data, packed, PACKED_BYTES) == 0);
     region_free(&found);
     free(file);
