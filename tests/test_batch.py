@@ -6,6 +6,7 @@ import random
 import shutil
 import signal
 import time
+from pathlib import Path
 
 import pytest
 from command_line import PATIENCE, Program, Terminal, lengthen_context, limit_files_to
@@ -219,6 +220,43 @@ def test_other_settings_are_not_mixed_in(felsic, model, batch, other):
         "batch", model, "a.png", *ASK, *other, "-o", "out.jsonl"
     )
     assert read() == before
+
+
+def test_a_model_is_known_by_its_content_and_not_its_name(felsic, model, batch):
+    def call(folder):
+        return "batch", folder, "a.png", *ASK, "-o", "out.jsonl"
+
+    def train(checkpoint):
+        checkpoint.tensors["language_model.model.embed_tokens.weight"][7, 5] += 1
+
+    def reword(checkpoint):
+        checkpoint.files["chat_template.json"]["chat_template"] += " "
+
+    picture("a.png")
+    batch("a.png", *ASK)
+    shutil.copytree(model, "copy")
+    assert felsic.json(*call("copy"))["resumed"] == 1
+    for edit in train, reword:
+        other = write_checkpoint("vision", Path(edit.__name__, model.name), edit)
+        assert "another model" in felsic.error(*call(other))
+    for shard in Path("train", model.name).glob("*.safetensors"):
+        Path("copy", shard.name).write_bytes(shard.read_bytes())
+    assert "another model" in felsic.error(*call("copy"))
+
+
+@pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])
+def test_an_earlier_versions_output_is_resumed(felsic, model, version):
+    """Each sample is what that version wrote for this call, without a.png."""
+    sample = read(Path(__file__).with_name("samples") / f"batch-{version}.jsonl")
+    write("out.jsonl", sample)
+    write("two.pdf", pdf(Page(height=99), Page(height=50)))
+    write("r.jsonl", '{"id": 7, "prompt": "Why?"}\n')
+    picture("a.png")
+    shutil.copytree(model, "final")
+    words = "two.pdf", "r.jsonl", "a.png", *ASK, "-o", "out.jsonl"
+    assert "another model" in felsic.error("batch", model, *words)
+    assert [felsic.json("batch", "final", *words)["resumed"] for _ in range(2)] == [3, 4]
+    assert read().startswith(sample) and len(records()) == 4
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/plain_locale.h"
+#include "checkpoint/checksum.h"
 
 static const char *const *find_infill_markers(const felsic_tokenizer *tokenizer) {
     static const char *const spellings[][3] = {
@@ -41,6 +42,23 @@ static felsic_info summarize(const felsic_model *self) {
     };
 }
 
+static bool checksum_texts(const char *folder, uint64_t *checksum, felsic_error *error) {
+    static const char *const names[] = {
+        "config.json",           "generation_config.json",  "preprocessor_config.json",
+        "processor_config.json", "tokenizer.json",          "tokenizer_config.json",
+        "added_tokens.json",     "special_tokens_map.json", "chat_template.jinja",
+        "chat_template.json"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        mapped_file file;
+        felsic_error cause = {0}; /* a file that is absent counts as empty */
+        file_map(path_join(folder, names[i]).text, &file, &cause);
+        if (cause.status == FELSIC_NO_MEMORY) return out_of_memory(error, names[i]);
+        *checksum = HASH(*checksum, checksum_file(&file, file.size, 1));
+        file_unmap(&file);
+    }
+    return true;
+}
+
 felsic_model *felsic_model_open(const char *folder, const felsic_options *options,
                                 felsic_error *error) {
     felsic_model *self = allocate(1, sizeof *self, "the model", error);
@@ -48,6 +66,7 @@ felsic_model *felsic_model_open(const char *folder, const felsic_options *option
     /* The weights come last, so that any other fault is found before they are packed. */
     if (!checkpoint_describe(&self->checkpoint, folder, options, error) ||
         !(self->tokenizer = tokenizer_load(folder, error)) ||
+        !checksum_texts(folder, &self->text_checksum, error) ||
         !checkpoint_load_weights(&self->checkpoint, folder, error)) {
         felsic_model_free(self);
         return NULL;

@@ -17,7 +17,8 @@ struct felsic_model {
     dialect speech;
     const char *const *infill_markers; /* before the prefix, the suffix and the middle; or NULL */
     felsic_info info;
-    char name[NAME_MAX + 1]; /* its folder's, which in the hub cache is the revision */
+    uint64_t text_checksum;  /* of its files other than the weights */
+    char name[NAME_MAX + 1]; /* its folder's, by which records before 0.3.0 know it */
 };
 
 /* Refuses images for a text model. */

@@ -1,5 +1,6 @@
 #include "api/batch/batch.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #include "api/batch/inputs.h"
 #include "base/system.h"
 #include "checkpoint/adapter.h"
+#include "checkpoint/cache.h"
 #include "text/characters.h"
 
 static const char WHAT[] = "the batch";
@@ -67,7 +69,7 @@ static void hash_text(struct sha256_ctx *hash, const char *text) {
 }
 
 /* Of all that changes an answer, but for where it is cut. */
-static short_digest digest_settings(const felsic_batch *self) {
+static short_digest digest_settings(const felsic_batch *self, const char *model) {
     const felsic_request *request = &self->request;
     const felsic_sampling *sampling = &request->sampling;
     const felsic_options *options = &self->model->checkpoint.options;
@@ -89,12 +91,22 @@ static short_digest digest_settings(const felsic_batch *self) {
     struct sha256_ctx hash;
     sha256_init(&hash);
     sha256_update(&hash, sizeof numbers, (const uint8_t *)numbers);
-    hash_text(&hash, self->model->name);
+    hash_text(&hash, model);
     if (request->adapter)
         sha256_update(&hash, sizeof(uint64_t), (const uint8_t *)&request->adapter->digest);
     hash_text(&hash, json_compact(self->common));
     for (int i = 0; i < request->stop_count; i++) hash_text(&hash, request->stop[i]);
     return digest_finish(&hash);
+}
+
+/* A model is known by its files' content, wherever they lie. */
+static void take_digests(felsic_batch *self) {
+    const checkpoint *weights = &self->model->checkpoint;
+    char content[64];
+    snprintf(content, sizeof content, "%" PRIx64 "/%" PRIx64, self->model->text_checksum,
+             cache_checksum_sources(&weights->files, weights->options.threads));
+    self->settings = digest_settings(self, content);
+    self->former_settings = digest_settings(self, self->model->name);
 }
 
 /* As many as have room for their keys, values and states in half of the free memory. */
@@ -115,7 +127,7 @@ felsic_batch *felsic_batch_create(const felsic_model *model, felsic_engine *engi
     if (!model->chat) {
         *error = model->chat_error;
     } else if (adopt_question(self, &chosen, error) && adopt_request(self, chosen.request, error)) {
-        self->settings = digest_settings(self);
+        take_digests(self);
         self->page_count = chosen.parallel > 0 ? chosen.parallel : usual_parallel(self);
         if ((self->pages = allocate(self->page_count, sizeof *self->pages, WHAT, error)))
             return self;

@@ -92,7 +92,8 @@ static bool judge(const felsic_batch *self, const felsic_inputs *inputs, const j
     int page = integer_of(record, "page");
     if (!input || page < 1 || (!failed && !json_string_member(record, "text")))
         return failure(error, FELSIC_BAD_INPUT, "this is not a batch's record");
-    if (settings && strcmp(settings, self->settings.text) != 0)
+    if (settings && strcmp(settings, self->settings.text) != 0 &&
+        strcmp(settings, self->former_settings.text) != 0)
         return failure(error, FELSIC_BAD_INPUT,
                        "this record was made with another model, precision, prompt or sampling");
     int first = inputs_find_first(inputs, input);
