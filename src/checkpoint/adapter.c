@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/json_text.h"
-#include "checkpoint/balance.h"
 #include "checkpoint/tensor_walk.h"
 
 static const char WHAT[] = "the adapter";
@@ -112,18 +111,6 @@ static bool find_pairs(const loader *self, const fused_matrix *matrix, matrix_pa
     return true;
 }
 
-/* Packing folded these into the MLP, and the adapter's share of it must have the same. */
-static float *recompute_balance(const loader *self, const fused_matrix *up) {
-    const checkpoint *model = self->model;
-    thread_pool *pool = pool_create(model->options.threads, self->error);
-    float *factors = pool ? balance_factors(&model->kernels, up, up + 1, pool, self->error) : NULL;
-    pool_free(pool);
-    for (const fused_matrix *each = up; each <= up + 1; each++)
-        for (int i = 0; i < each->part_count; i++)
-            tensor_files_evict_matrix(&model->files, &each->parts[i]);
-    return factors;
-}
-
 /* A mixer's two projections, or an MLP's. */
 static bool adapt_half_block(const loader *self, const linear_weights *first,
                              const linear_weights *second) {
@@ -133,15 +120,13 @@ static bool adapt_half_block(const loader *self, const linear_weights *first,
     matrix_pairs found[2] = {0};
     if (!find_pairs(self, matrices[0], &found[0]) || !find_pairs(self, matrices[1], &found[1]))
         return false;
-    bool balanced = balance_applies(matrices[0], matrices[1]) &&
-                    (found[0].pairs[1].a.rows || found[1].pairs[0].a.rows);
-    float *balance = balanced ? recompute_balance(self, matrices[0]) : NULL;
-    bool ok = !balanced || balance;
-    for (int i = 0; ok && i < 2; i++)
-        ok = low_rank_pack(&self->adapter->layers[matrices[i] - all], self->model, matrices[i],
-                           found[i].pairs, balance, self->error);
-    free(balance);
-    return ok;
+    /* Packing folded these into the MLP, and the adapter's share of it must have the same. */
+    const float *balance = fused_factors_in(self->model->packed.data, matrices[0]).units;
+    for (int i = 0; i < 2; i++)
+        if (!low_rank_pack(&self->adapter->layers[matrices[i] - all], self->model, matrices[i],
+                           found[i].pairs, balance, self->error))
+            return false;
+    return true;
 }
 
 static bool adapt_blocks(const loader *self) {

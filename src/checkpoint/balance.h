@@ -8,14 +8,8 @@
 #include "base/pool.h"
 #include "checkpoint/packing.h"
 
-bool balance_applies(const fused_matrix *up, const fused_matrix *down);
-
-/* Each hidden unit's factor, from the weights alone. Release them with free(). */
-float *balance_factors(const kernel_table *kernels, const fused_matrix *up,
-                       const fused_matrix *down, thread_pool *pool, felsic_error *error);
-
-/* Writes what multiplies each output of the matrix's norm, and so divides its weights. */
-bool balance_inputs(const kernel_table *kernels, const fused_matrix *matrix, thread_pool *pool,
-                    float *factors, felsic_error *error);
+/* Writes whichever factors the matrix has, from the weights alone. */
+bool balance_matrix(const kernel_table *kernels, const fused_matrix *matrix, thread_pool *pool,
+                    fused_factors factors, felsic_error *error);
 
 #endif

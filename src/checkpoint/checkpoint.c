@@ -83,9 +83,7 @@ bool checkpoint_load_weights(checkpoint *self, const char *folder, felsic_error 
         return false;
     for (const fused_matrix *each = plan.matrices; each < plan.matrices + plan.count; each++) {
         each->target->panels = self->packed.data + each->offset;
-        if (each->norm)
-            each->target->input_factors =
-                (const float *)(each->target->panels - fused_factor_bytes(each));
+        each->target->input_factors = fused_factors_in(self->packed.data, each).inputs;
     }
     self->plan = plan;
     self->weight_bytes = plan.bytes;

@@ -29,6 +29,21 @@ bool fused_source(const fused_matrix *matrix, int column, int *part, int *row) {
     return false;
 }
 
+static size_t unit_factor_count(const fused_matrix *matrix) {
+    return matrix->balanced ? padded_width(matrix->parts[0].rows) : 0;
+}
+
+size_t fused_factor_bytes(const fused_matrix *matrix) {
+    size_t inputs = matrix->norm ? padded_width(matrix->target->inputs) : 0;
+    return (unit_factor_count(matrix) + inputs) * sizeof(float);
+}
+
+fused_factors fused_factors_in(char *packed, const fused_matrix *matrix) {
+    float *first = (float *)(packed + matrix->offset - fused_factor_bytes(matrix));
+    return (fused_factors){matrix->balanced ? first : NULL,
+                           matrix->norm ? first + unit_factor_count(matrix) : NULL};
+}
+
 bool refuse_non_finite(const char *name, felsic_error *error) {
     return failure(error, FELSIC_NOT_FINITE,
                    "tensor %s holds a NaN or an infinity, which would give non-finite logits",
@@ -40,10 +55,9 @@ typedef struct {
     const fused_matrix *matrix;
     char *panels;
     int first_panel;
-    float *rows; /* one for each thread */
-    const float
-        *balance; /* NULL, or the factors of its outputs if gated, and otherwise of its inputs */
-    float *input_factors; /* NULL without a norm */
+    float *rows;                /* one for each thread */
+    const float *balance;       /* NULL, or of the hidden units that it makes or reads */
+    const float *input_factors; /* NULL without a norm */
     atomic_int non_finite_part;
 } packing_job;
 
@@ -103,28 +117,20 @@ bool pack_matrices(const packing_plan *plan, const felsic_options *options, char
                    felsic_error *error) {
     thread_pool *pool = pool_create(options->threads, error);
     bool ok = pool != NULL;
-    float *balance = NULL;
+    const float *made = NULL; /* the factors of the units that the last matrix made */
     for (int i = 0; ok && i < plan->count; i++) {
         const fused_matrix *matrix = &plan->matrices[i];
-        if (i + 1 < plan->count && balance_applies(matrix, matrix + 1))
-            ok =
-                (balance = balance_factors(plan->kernels, matrix, matrix + 1, pool, error)) != NULL;
+        fused_factors factors = fused_factors_in(packed, matrix);
         packing_job job = {.kernels = plan->kernels,
                            .matrix = matrix,
-                           .balance = balance,
+                           .panels = packed + matrix->offset,
+                           .balance = made ? made : factors.units,
+                           .input_factors = factors.inputs,
                            .non_finite_part = NO_PART};
-        job.panels = packed + matrix->offset;
-        if (ok && matrix->norm) {
-            job.input_factors = (float *)(job.panels - fused_factor_bytes(matrix));
-            ok = balance_inputs(plan->kernels, matrix, pool, job.input_factors, error);
-        }
-        ok = ok && pack_matrix(&job, pool, plan, options, error);
-        if (!matrix->gated) {
-            free(balance);
-            balance = NULL;
-        }
+        ok = balance_matrix(plan->kernels, matrix, pool, factors, error) &&
+             pack_matrix(&job, pool, plan, options, error);
+        made = factors.units;
     }
-    free(balance);
     pool_free(pool);
     return ok;
 }

@@ -12,15 +12,20 @@ typedef struct {
     stored_matrix parts[MAX_FUSED];
     const char *names[MAX_FUSED];
     int part_count;
-    bool gated; /* the parts are gate and up, and each panel holds half a panel of both */
+    bool gated;    /* the parts are gate and up, and each panel holds half a panel of both */
+    bool balanced; /* its hidden units have factors, which the next matrix takes out again */
     const norm_weights *norm; /* if its inputs are balanced, the RMSNorm that makes them */
     size_t offset;            /* of its panels among all the packed weights */
 } fused_matrix;
 
-/* The inputs' factors lie just before the panels. */
-static inline size_t fused_factor_bytes(const fused_matrix *matrix) {
-    return matrix->norm ? padded_width(matrix->target->inputs) * sizeof(float) : 0;
-}
+/* Just before the panels lie the inputs' factors, and before those the hidden units'. */
+size_t fused_factor_bytes(const fused_matrix *matrix);
+
+typedef struct {
+    float *units, *inputs; /* each NULL if the matrix has none */
+} fused_factors;
+
+fused_factors fused_factors_in(char *packed, const fused_matrix *matrix);
 
 int fused_panel_count(const fused_matrix *matrix);
 
@@ -35,7 +40,7 @@ typedef struct {
     size_t bytes;
 } packing_plan;
 
-/* `packed` is zeroed memory of the plan's size.  */
+/* `packed` is zeroed memory of the plan's size. */
 bool pack_matrices(const packing_plan *plan, const felsic_options *options, char *packed,
                    felsic_error *error);
 

@@ -181,6 +181,7 @@ bool walk_linear(const walk *w, const char *prefix, linear_layer layer, linear_w
                                .inputs = matrix.parts[0].width,
                                .panel_count = fused_panel_count(&matrix)};
     if (layer.norm && !layer.norm->centered && is_rotated(target->format)) matrix.norm = layer.norm;
+    matrix.balanced = layer.gated && !layer.bias && is_rotated(target->format);
     return (!w->plan || add_to_plan(w, matrix)) &&
            (!biases[0] || (target->bias = fuse_biases(w, &matrix, biases)));
 }
