@@ -200,6 +200,23 @@ def test_a_gif_frame_lies_on_a_white_canvas(decodes_to):
     decodes_to(data[:6] + struct.pack("<2H", 1, 1) + data[10:], seen_by_pillow(data))
 
 
+@pytest.mark.parametrize(
+    ("dpi", "size"),
+    [
+        ((204, 98), (53, 77)),
+        ((204, 391), (102, 37)),
+        ((204, 196), (53, 37)),
+        ((300, 1), (53, 37)),
+        ((0, 98), (53, 37)),
+    ],
+)
+def test_a_fax_with_oblong_pixels_is_stretched(decodes_to, dpi, size):
+    shown = picture("1").convert("RGB").resize(size, Image.Resampling.BICUBIC)
+    for orientation, expected in (1, shown), (6, shown.transpose(Image.Transpose.ROTATE_270)):
+        options = {"compression": "group3", "dpi": dpi, "tiffinfo": {274: orientation}}
+        decodes_to(saved(picture("1"), "TIFF", **options), np.asarray(expected))
+
+
 def test_a_tiff_may_have_thumbnails_but_only_one_page(decodes_to, refuses):
     page = tiff_page(samples(3), RGB)
     thumbnail = tiff_page(samples(3)[:4, :6], RGB, tags={254: [1]})

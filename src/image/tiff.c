@@ -1,6 +1,8 @@
+#include <math.h>
 #include <stdio.h>
 
 #include "image/formats.h"
+#include "image/resize.h"
 #include "image/tiff_pixels.h"
 
 typedef struct {
@@ -136,6 +138,28 @@ static bool read_page(TIFF *tiff, tiff_complaint *complaint, felsic_image *image
     return complaint->text[0] ? complain(complaint, error) : ok;
 }
 
+/* A standard fax has 204 by 98 pixels an inch. A fine one's 204 by 196 look square, and ratios past
+ * any fax's come from careless writers. */
+static bool make_pixels_square(TIFF *tiff, felsic_image *image, felsic_error *error) {
+    static const double LEAST = 1.1, MOST = 4.5;
+    float across = 0, down = 0;
+    TIFFGetField(tiff, TIFFTAG_XRESOLUTION, &across);
+    TIFFGetField(tiff, TIFFTAG_YRESOLUTION, &down);
+    if (!(across > 0 && down > 0)) return true;
+    double stretch = (double)fmaxf(across, down) / fminf(across, down);
+    if (!(stretch >= LEAST && stretch <= MOST)) return true;
+    felsic_image square = {0};
+    thread_pool *pool = pool_create(1, error);
+    bool ok = pool &&
+              image_allocate(&square, llround(image->width * (across < down ? stretch : 1)),
+                             llround(image->height * (across > down ? stretch : 1)), 3, error) &&
+              image_resize(image, FILTER_BICUBIC, pool, &square, error);
+    pool_free(pool);
+    image_release(image);
+    *image = square;
+    return ok;
+}
+
 static TIFF *open_tiff(image_file *file, tiff_complaint *complaint, felsic_error *error) {
     TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
     if (!options) {
@@ -165,7 +189,8 @@ bool decode_tiff(image_file *file, felsic_image *image, int *orientation, felsic
     TIFF *tiff = open_tiff(file, &complaint, error);
     if (!tiff) return false;
     bool ok = select_page(tiff, &complaint, file->directory, error) &&
-              read_page(tiff, &complaint, image, orientation, error);
+              read_page(tiff, &complaint, image, orientation, error) &&
+              make_pixels_square(tiff, image, error);
     TIFFClose(tiff);
     return check_reading(file, error) && ok;
 }
