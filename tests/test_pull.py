@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import random
+import shutil
 import subprocess
 import sys
 import threading
@@ -14,6 +15,7 @@ from command_line import PATIENCE, Program, Terminal, limit_files_to, token_ids
 from huggingface_hub import scan_cache_dir
 from mock_hub import MODEL, Hub, hash_of
 from reference.checkpoints import write_checkpoint
+from reference.granite4_vision import write_model
 
 WEIGHTS = random.Random(0).randbytes(300_000)
 NEEDED = {
@@ -96,6 +98,17 @@ def test_pulls_only_the_needed_files_in_the_standard_layout(felsic, hub, cached)
     ]
 
 
+def test_a_model_with_its_own_adapter_is_refused_as_its_folder_is(felsic, hub, tmp_path):
+    hub.publish(contents(write_model("plain", tmp_path / "m")) | {"adapter_config.json": b"{}"})
+    assert "holds adapter_config.json" in felsic.error("run", MODEL, "a")
+
+
+def test_the_template_for_tools_is_pulled(felsic, hub):
+    name = "additional_chat_templates/tool_use.jinja"
+    hub.publish(NEEDED | {name: b"tools"})
+    assert (pull(felsic) / name).read_bytes() == b"tools"
+
+
 def test_huggingface_hub_uses_what_felsic_fetched(felsic, hub):
     snapshot = pull(felsic)
     hub.requests.clear()
@@ -138,8 +151,7 @@ def test_another_programs_snapshot_is_used(felsic, hub, cached, real_files, list
     """It has no marks for absent files. A listing settles the matter; else the hub is asked."""
     hub.publish(real_files)
     pull(felsic)
-    for mark in (cached / ".no_exist" / hub.main).iterdir():
-        mark.unlink()
+    shutil.rmtree(cached / ".no_exist")
     if listed:
         (cached / "trees").mkdir()
         listing = {"format_version": 1, "files": {name: {} for name in real_files}}

@@ -43,11 +43,17 @@ static felsic_info summarize(const felsic_model *self) {
 }
 
 static bool checksum_texts(const char *folder, uint64_t *checksum, felsic_error *error) {
-    static const char *const names[] = {
-        "config.json",           "generation_config.json",  "preprocessor_config.json",
-        "processor_config.json", "tokenizer.json",          "tokenizer_config.json",
-        "added_tokens.json",     "special_tokens_map.json", "chat_template.jinja",
-        "chat_template.json"};
+    static const char *const names[] = {"config.json",
+                                        "generation_config.json",
+                                        "preprocessor_config.json",
+                                        "processor_config.json",
+                                        "tokenizer.json",
+                                        "tokenizer_config.json",
+                                        "added_tokens.json",
+                                        "special_tokens_map.json",
+                                        "chat_template.jinja",
+                                        "chat_template.json",
+                                        "additional_chat_templates/tool_use.jinja"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         mapped_file file;
         felsic_error cause = {0}; /* a file that is absent counts as empty */

@@ -14,9 +14,15 @@ static const char INDEX[] = "model.safetensors.index.json";
 /* Files that are read if they are there. */
 static const char *const TOKENIZER_FILES[] = {"tokenizer_config.json", "special_tokens_map.json",
                                               "added_tokens.json", NULL};
-static const char *const MODEL_FILES[] = {"generation_config.json", "chat_template.jinja",
-                                          "chat_template.json",     "preprocessor_config.json",
-                                          "processor_config.json",  NULL};
+static const char *const MODEL_FILES[] = {
+    "generation_config.json",
+    "preprocessor_config.json",
+    "processor_config.json",
+    "chat_template.jinja",
+    "chat_template.json",
+    "additional_chat_templates/tool_use.jinja",
+    "adapter_config.json", /* a model that comes with an adapter of its own may be refused */
+    NULL};
 
 typedef struct {
     hub_repository repository;
@@ -119,8 +125,8 @@ static bool is_adapter(hub_need need) {
 }
 
 static bool gather(gathering *self, hub_need need, felsic_error *error) {
-    static const char *const CONFIG[] = {"config.json", NULL}, *const TOKENIZER[] = {
-                                                                   "tokenizer.json", NULL};
+    static const char *const CONFIG[] = {"config.json", NULL};
+    static const char *const TOKENIZER[] = {"tokenizer.json", NULL};
     if (is_adapter(need))
         return require(self, format_path("%sadapter_config.json", self->subfolder).text, error) &&
                require(self, format_path("%sadapter_%s", self->subfolder, WEIGHTS).text, error);
