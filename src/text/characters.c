@@ -4,10 +4,6 @@
 
 #include "base/numbers.h"
 
-typedef struct {
-    int32_t first, last;
-} code_range;
-
 /* Added by Unicode 15 and 16. */
 static const code_range NEW_LETTERS[] = {
     {0x1C89, 0x1C8A},   {0xA7CB, 0xA7CD},   {0xA7DA, 0xA7DC},   {0x105C0, 0x105F3},

@@ -11,6 +11,10 @@ typedef struct {
     size_t length; /* in bytes; 0 where the text is not UTF-8 */
 } character;
 
+typedef struct {
+    int32_t first, last;
+} code_range;
+
 /* The first and last characters of a text that is not empty. */
 character character_first(const char *text, size_t length);
 character character_last(const char *text, size_t length);

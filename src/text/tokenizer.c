@@ -5,8 +5,8 @@
 
 #include "base/file.h"
 #include "text/added.h"
-#include "text/bpe.h"
 #include "text/characters.h"
+#include "text/merging.h"
 #include "text/postprocessor.h"
 #include "text/pretokenizer.h"
 #include "text/tokenizer_config.h"

@@ -1,132 +1,7 @@
 #include "text/grammar/conjunction.h"
 
-#include <ctype.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
-
-#define SCHEMA (TYPE_OBJECT | TYPE_BOOLEAN)
-
-/* Any other keyword is an annotation, as the standard says. */
-static const struct keyword {
-    const char *name;
-    json_types takes;     /* 0 if it is not supported */
-    json_types speaks_of; /* 0 if it only leads to other schemas */
-} KEYWORDS[] = {
-    {"$ref", TYPE_STRING, 0},
-    {"allOf", TYPE_ARRAY, 0},
-    {"anyOf", TYPE_ARRAY, 0},
-    {"oneOf", TYPE_ARRAY, 0},
-    {"type", TYPE_STRING | TYPE_ARRAY, TYPE_ANY},
-    {"enum", TYPE_ARRAY, TYPE_ANY},
-    {"const", TYPE_ANY, TYPE_ANY},
-    {"minimum", TYPE_NUMBER, TYPE_NUMBER},
-    {"maximum", TYPE_NUMBER, TYPE_NUMBER},
-    {"exclusiveMinimum", TYPE_NUMBER | TYPE_BOOLEAN, TYPE_NUMBER},
-    {"exclusiveMaximum", TYPE_NUMBER | TYPE_BOOLEAN, TYPE_NUMBER},
-    {"multipleOf", TYPE_NUMBER, TYPE_NUMBER},
-    {"minLength", TYPE_INTEGER, TYPE_STRING},
-    {"maxLength", TYPE_INTEGER, TYPE_STRING},
-    {"pattern", TYPE_STRING, TYPE_STRING},
-    {"format", TYPE_STRING, TYPE_STRING},
-    {"items", SCHEMA | TYPE_ARRAY, TYPE_ARRAY},
-    {"prefixItems", TYPE_ARRAY, TYPE_ARRAY},
-    {"additionalItems", SCHEMA, TYPE_ARRAY},
-    {"minItems", TYPE_INTEGER, TYPE_ARRAY},
-    {"maxItems", TYPE_INTEGER, TYPE_ARRAY},
-    {"uniqueItems", TYPE_BOOLEAN, TYPE_ARRAY},
-    {"properties", TYPE_OBJECT, TYPE_OBJECT},
-    {"required", TYPE_ARRAY | TYPE_BOOLEAN, TYPE_OBJECT},
-    {"additionalProperties", SCHEMA, TYPE_OBJECT},
-    {"propertyNames", SCHEMA, TYPE_OBJECT},
-    {"minProperties", TYPE_INTEGER, TYPE_OBJECT},
-    {"maxProperties", TYPE_INTEGER, TYPE_OBJECT},
-    {"discriminator", TYPE_ANY, TYPE_OBJECT},
-    {"not", 0, 0},
-    {"if", 0, 0},
-    {"contains", 0, 0},
-    {"patternProperties", 0, 0},
-    {"dependencies", 0, 0},
-    {"dependentRequired", 0, 0},
-    {"dependentSchemas", 0, 0},
-    {"unevaluatedItems", 0, 0},
-    {"unevaluatedProperties", 0, 0},
-    {"$dynamicRef", 0, 0},
-    {"$recursiveRef", 0, 0},
-};
-
-static const struct {
-    const char *name;
-    json_types types;
-} TYPE_NAMES[] = {
-    {"null", TYPE_NULL},     {"boolean", TYPE_BOOLEAN}, {"integer", TYPE_INTEGER},
-    {"number", TYPE_NUMBER}, {"string", TYPE_STRING},   {"array", TYPE_ARRAY},
-    {"object", TYPE_OBJECT},
-};
-
-long double json_number(json_object *number) {
-    if (!json_object_is_type(number, json_type_int)) return json_object_get_double(number);
-    int64_t integer = json_object_get_int64(number);
-    return integer < 0 ? (long double)integer : (long double)json_object_get_uint64(number);
-}
-
-json_types json_value_type(json_object *value) {
-    static const json_types types[] = {
-        [json_type_null] = TYPE_NULL,   [json_type_boolean] = TYPE_BOOLEAN,
-        [json_type_int] = TYPE_INTEGER, [json_type_string] = TYPE_STRING,
-        [json_type_array] = TYPE_ARRAY, [json_type_object] = TYPE_OBJECT};
-    if (!json_object_is_type(value, json_type_double)) return types[json_object_get_type(value)];
-    double number = json_object_get_double(value);
-    return isnan(number) ? 0 : number == floor(number) ? TYPE_INTEGER : TYPE_FRACTION;
-}
-
-/* The types that its keywords speak of; TYPE_ANY with a "type", "enum" or "const". */
-static json_types check_keywords(builder *b, json_object *schema) {
-    json_types spoken_of = 0;
-    builder_spend(b, COUNT_OF(KEYWORDS));
-    for (const struct keyword *key = KEYWORDS; key < KEYWORDS + COUNT_OF(KEYWORDS); key++) {
-        json_object *value;
-        if (!json_object_object_get_ex(schema, key->name, &value)) continue;
-        if (!value && strcmp(key->name, "const") != 0) continue;
-        if (!key->takes) builder_decline(b, "\"%s\" is not supported", key->name);
-        if (!(json_value_type(value) & key->takes) ||
-            (key->takes == TYPE_INTEGER && json_number(value) < 0))
-            builder_reject(b, "\"%s\" cannot be %.40s", key->name,
-                           json_object_to_json_string(value));
-        spoken_of |= key->speaks_of;
-    }
-    return spoken_of;
-}
-
-/* Reads one step of a JSON pointer in a URI fragment. */
-static const char *take_pointer_step(builder *b, const char **at) {
-    char *step = builder_allocate(b, strcspn(*at, "/") + 1, 1), *out = step;
-    for (const char *in = *at; *in && *in != '/'; *at = ++in) {
-        if (in[0] == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2])) {
-            *out++ = (char)strtol((char[]){in[1], in[2], '\0'}, NULL, 16);
-            in += 2;
-        } else if (in[0] == '~' && (in[1] == '0' || in[1] == '1')) {
-            *out++ = *++in == '0' ? '~' : '/';
-        } else {
-            *out++ = *in;
-        }
-    }
-    return step;
-}
-
-static json_object *resolve(const conjunction *self, const char *reference) {
-    if (reference[0] != '#' || (reference[1] && reference[1] != '/'))
-        builder_decline(self->b, "\"$ref\" must be # or begin with #/, not \"%.200s\"", reference);
-    json_object *found = self->root;
-    for (const char *at = reference + 1; found && *at++;) {
-        const char *step = take_pointer_step(self->b, &at);
-        found = json_list_length(found) && isdigit((unsigned char)*step)
-                    ? json_object_array_get_idx(found, strtoul(step, NULL, 10))
-                    : json_member(found, step);
-    }
-    if (!found) builder_reject(self->b, "\"$ref\" points to nothing: \"%.200s\"", reference);
-    return found;
-}
 
 static void add_once(conjunction *self, conjunct item) {
     builder_spend(self->b, self->count);
@@ -139,7 +14,7 @@ static void add_once(conjunction *self, conjunct item) {
 void conjunction_add(conjunction *self, json_object *schema) {
     static const char *const choices[] = {"anyOf", "oneOf"};
     builder_spend(self->b, 1);
-    if (!(json_value_type(schema) & (SCHEMA | TYPE_NULL)))
+    if (!(json_value_type(schema) & (TYPE_SCHEMA | TYPE_NULL)))
         builder_reject(self->b, "a schema must be an object, not %.40s",
                        json_object_to_json_string(schema));
     if (json_object_is_type(schema, json_type_boolean))
@@ -149,7 +24,7 @@ void conjunction_add(conjunction *self, json_object *schema) {
     builder_enter(self->b);
     if (check_keywords(self->b, schema)) add_once(self, (conjunct){schema, NULL});
     const char *reference = json_string_member(schema, "$ref");
-    if (reference) conjunction_add(self, resolve(self, reference));
+    if (reference) conjunction_add(self, resolve_reference(self->b, self->root, reference));
     json_object *all = json_member(schema, "allOf");
     for (size_t i = 0; i < json_list_length(all); i++)
         conjunction_add(self, json_object_array_get_idx(all, i));
@@ -200,23 +75,6 @@ json_object *conjunction_only(const conjunction *self, const char *keyword) {
         if (value) only = value;
     }
     return only;
-}
-
-/* Ollama's Python client writes a union as "integer, string". */
-static json_types named_types(builder *b, json_object *names) {
-    json_types types = 0;
-    const char *whole = names ? json_object_get_string(names) : "null";
-    builder_spend(b, 1 + strlen(whole) / 4);
-    for (const char *at = whole; *at; at += strspn(at, ", ")) {
-        size_t length = strcspn(at, ", "), i = 0;
-        while (i < COUNT_OF(TYPE_NAMES) && (strlen(TYPE_NAMES[i].name) != length ||
-                                            strncmp(TYPE_NAMES[i].name, at, length) != 0))
-            i++;
-        if (i == COUNT_OF(TYPE_NAMES)) builder_reject(b, "\"type\" cannot be \"%.40s\"", whole);
-        types |= TYPE_NAMES[i].types;
-        at += length;
-    }
-    return *whole ? types : TYPE_ANY;
 }
 
 json_types conjunction_allowed_types(const conjunction *self) {
@@ -337,33 +195,6 @@ size_t conjunction_leading_items(const conjunction *self) {
     return most;
 }
 
-/* Where the name is, or else the free slot for it. */
-static const char **name_slot(builder *b, const name_list *names, const char *name) {
-    size_t length = strlen(name);
-    uint64_t hash = 0;
-    for (size_t i = 0; i < length; i++) hash = mix_bits(hash + (uint8_t)name[i]);
-    for (;; hash++) {
-        const char **slot = &names->slots[hash % (2 * (size_t)names->capacity)];
-        builder_spend(b, 1 + length / 4);
-        if (!*slot || strcmp(*slot, name) == 0) return slot;
-    }
-}
-
-bool name_list_has(builder *b, const name_list *names, const char *name) {
-    return names->count && *name_slot(b, names, name);
-}
-
-static void add_name(builder *b, name_list *names, const char *name) {
-    if (name_list_has(b, names, name)) return;
-    if (names->count == names->capacity) {
-        names->items = builder_grow(b, names->items, names->count, &names->capacity, sizeof name);
-        names->slots = builder_allocate(b, 2 * (size_t)names->capacity, sizeof name);
-        for (int i = 0; i < names->count; i++)
-            *name_slot(b, names, names->items[i]) = names->items[i];
-    }
-    *name_slot(b, names, name) = names->items[names->count++] = name;
-}
-
 /* A union's discriminator counts as required, since Pydantic cannot read a value without it. */
 static void add_required(const conjunction *self, name_list *names) {
     for (int i = 0; i < self->count; i++) {
@@ -372,11 +203,11 @@ static void add_required(const conjunction *self, name_list *names) {
             json_object *name = json_object_array_get_idx(required, k);
             if (!json_object_is_type(name, json_type_string))
                 builder_reject(self->b, "\"required\" must be a list of strings");
-            add_name(self->b, names, json_object_get_string(name));
+            name_list_add(self->b, names, json_object_get_string(name));
         }
         const char *tag =
             json_string_member(conjunction_keyword(self, i, "discriminator"), "propertyName");
-        if (tag) add_name(self->b, names, tag);
+        if (tag) name_list_add(self->b, names, tag);
     }
 }
 
@@ -393,7 +224,7 @@ name_list conjunction_property_names(const conjunction *self) {
         if (!properties) continue;
         json_object_object_foreach(properties, name, schema) {
             (void)schema;
-            add_name(self->b, &names, name);
+            name_list_add(self->b, &names, name);
         }
     }
     add_required(self, &names);

@@ -2,20 +2,9 @@
 #ifndef FELSIC_TEXT_GRAMMAR_CONJUNCTION_H
 #define FELSIC_TEXT_GRAMMAR_CONJUNCTION_H
 
-#include "base/json.h"
+#include "text/grammar/keywords.h"
+#include "text/grammar/names.h"
 #include "text/grammar/numerals.h"
-
-typedef enum {
-    TYPE_NULL = 1,
-    TYPE_BOOLEAN = 2,
-    TYPE_INTEGER = 4,
-    TYPE_FRACTION = 8, /* a number that is not an integer */
-    TYPE_STRING = 16,
-    TYPE_ARRAY = 32,
-    TYPE_OBJECT = 64,
-    TYPE_NUMBER = TYPE_INTEGER | TYPE_FRACTION,
-    TYPE_ANY = 127,
-} json_types;
 
 typedef struct {
     json_object *schema;
@@ -54,8 +43,6 @@ json_object *conjunction_only(const conjunction *self, const char *keyword);
 json_types conjunction_allowed_types(const conjunction *self);
 /* Without a "type", only those that the keywords speak of, if there are any. */
 json_types conjunction_meant_types(const conjunction *self);
-json_types json_value_type(json_object *value);
-long double json_number(json_object *number);
 
 number_range conjunction_range(const conjunction *self);
 int conjunction_least(const conjunction *self, const char *keyword);
@@ -68,14 +55,6 @@ conjunction conjunction_of_property(const conjunction *self, const char *name);
 conjunction conjunction_of_item(const conjunction *self, size_t index);
 /* From this index on, all items are alike. */
 size_t conjunction_leading_items(const conjunction *self);
-
-typedef struct {
-    const char **items;
-    int count, capacity;
-    const char **slots; /* [2 * capacity], a hash table of the items */
-} name_list;
-
-bool name_list_has(builder *b, const name_list *names, const char *name);
 
 /* Those listed or required, in the schemas' order. */
 name_list conjunction_property_names(const conjunction *self);

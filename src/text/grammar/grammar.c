@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "text/characters.h"
 #include "text/grammar/schema.h"
 #include "text/grammar/spelling.h"
+#include "text/template/history.h"
 
 enum { MAX_JSON_BYTES = 1 << 20, MAX_NAME_BYTES = 128 };
 
@@ -55,9 +55,7 @@ static bool is_plain_name(const char *name) {
 }
 
 static json_object *function_at(const grammar_job *job, int index) {
-    json_object *given = json_object_array_get_idx(job->tool_list, index);
-    json_object *function = json_member(given, "function");
-    return function ? function : given;
+    return function_of(json_object_array_get_idx(job->tool_list, index));
 }
 
 static const rule *arguments_rule(builder *b, json_object *parameters, bool elements) {

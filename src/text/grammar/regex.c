@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "text/characters.h"
-
 /* To fit a maxLength, several repeats may be cut short, but to no fewer extra turns than this. */
 enum { LEAST_SPREAD = 24 };
 

@@ -1,13 +1,9 @@
 #include "text/grammar/rules.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/budget.h"
-
-enum { MAX_DEPTH = 256, MAX_STEPS = BUDGET(20 * 1000 * 1000), MAX_BYTES = BUDGET(64 << 20) };
-enum { BYTES_PER_STEP = 16 };
 
 static bool members_are_possible(const rule *self) {
     int required = 0, most = 0;
@@ -50,44 +46,40 @@ static void find_possible_rules(builder *b) {
     }
 }
 
+static void name_part(felsic_error *error, const char *kind, const char *name) {
+    char place[128];
+    if (!name) return;
+    snprintf(place, sizeof place, "%s \"%.100s\"", kind, name);
+    error_prefix(error, place);
+}
+
+static void name_place(const bounded_work *work) {
+    const builder *b = (const builder *)work;
+    name_part(work->error, "property", b->property);
+    name_part(work->error, "tool", b->tool);
+    if (!b->tool) error_prefix(work->error, "schema");
+}
+
+static const work_kind COMPILING = {
+    .max_depth = 256,
+    .max_steps = BUDGET(20000000),
+    .max_bytes = BUDGET(64 << 20),
+    .subject = "it",
+    .verb = "compile",
+    .too_deep = "it is nested over 256 deep, or a $ref leads only to itself",
+    .name_place = name_place,
+};
+
 static bool run_until_failure(builder *b, builder_job *job, void *context) {
-    if (setjmp(b->escape)) return false;
+    if (setjmp(b->work.escape)) return false;
     job(b, context);
     find_possible_rules(b);
     return true;
 }
 
 bool builder_run(builder_job *job, void *context, arena *memory, felsic_error *error) {
-    builder b = {.memory = memory, .error = error};
+    builder b = {.work = {.kind = &COMPILING, .memory = memory, .error = error}};
     return run_until_failure(&b, job, context);
-}
-
-static void name_place(builder *b, const char *kind, const char *name) {
-    char place[128];
-    if (!name) return;
-    snprintf(place, sizeof place, "%s \"%.100s\"", kind, name);
-    error_prefix(b->error, place);
-}
-
-void builder_fail(builder *b, felsic_status status, const char *format, ...) {
-    char cause[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
-    va_end(arguments);
-    error_set(b->error, status, "%s", cause);
-    name_place(b, "property", b->property);
-    name_place(b, "tool", b->tool);
-    if (!b->tool) error_prefix(b->error, "schema");
-    longjmp(b->escape, 1);
-}
-
-void *builder_allocate(builder *b, size_t count, size_t size) {
-    if (count > MAX_BYTES || b->memory->bytes + count * size > MAX_BYTES)
-        builder_fail(b, FELSIC_TOO_LARGE, "it takes over %d MiB to compile", MAX_BYTES >> 20);
-    void *memory = arena_allocate(b->memory, count, size);
-    if (!memory) builder_fail(b, FELSIC_NO_MEMORY, "not enough memory to compile it");
-    return memory;
 }
 
 void *builder_grow(builder *b, void *items, int count, int *capacity, size_t size) {
@@ -95,27 +87,6 @@ void *builder_grow(builder *b, void *items, int count, int *capacity, size_t siz
     *capacity = 2 * count + 4;
     void *larger = builder_allocate(b, *capacity, size);
     return count ? memcpy(larger, items, count * size) : larger;
-}
-
-void builder_spend(builder *b, size_t steps) {
-    b->steps += steps;
-    if (b->steps > MAX_STEPS)
-        builder_fail(b, FELSIC_TOO_LARGE, "it takes over %d steps to compile", MAX_STEPS);
-}
-
-void builder_spend_bytes(builder *b, size_t bytes) {
-    builder_spend(b, 1 + bytes / BYTES_PER_STEP);
-}
-
-void builder_enter(builder *b) {
-    builder_spend(b, 1);
-    if (++b->depth > MAX_DEPTH)
-        builder_fail(b, FELSIC_TOO_LARGE,
-                     "it is nested over %d deep, or a $ref leads only to itself", MAX_DEPTH);
-}
-
-void builder_leave(builder *b) {
-    b->depth--;
 }
 
 void rule_list_add(builder *b, rule_list *self, const rule *item) {

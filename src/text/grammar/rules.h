@@ -2,11 +2,8 @@
 #ifndef FELSIC_TEXT_GRAMMAR_RULES_H
 #define FELSIC_TEXT_GRAMMAR_RULES_H
 
-#include <setjmp.h>
-
-#include "base/arena.h"
-#include "base/error.h"
 #include "base/numbers.h"
+#include "base/work.h"
 
 typedef struct {
     uint64_t words[4];
@@ -97,36 +94,29 @@ struct rule {
 };
 
 typedef struct {
-    arena *memory; /* holds everything, so that builder_fail can unwind without a leak */
-    felsic_error *error;
+    bounded_work work;
     const char *tool, *property; /* for messages; NULL outside any */
     rule *first_made, *last_made;
     const rule *any_character[2]; /* in each spelling, once made */
     const rule *gap, *comma, *colon;
-    int depth;
-    size_t steps;
-    jmp_buf escape;
 } builder;
 
 typedef void builder_job(builder *b, void *context);
 
 /* False when the job ended in builder_fail. */
 bool builder_run(builder_job *job, void *context, arena *memory, felsic_error *error);
-_Noreturn void builder_fail(builder *b, felsic_status status, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+
+#define builder_fail(b, ...) work_fail(&(b)->work, __VA_ARGS__)
 #define builder_reject(b, ...) builder_fail(b, FELSIC_BAD_INPUT, __VA_ARGS__)
 #define builder_decline(b, ...) builder_fail(b, FELSIC_UNSUPPORTED, __VA_ARGS__)
+#define builder_allocate(b, count, size) work_allocate(&(b)->work, count, size)
+#define builder_spend(b, steps) work_spend(&(b)->work, steps)
+#define builder_spend_bytes(b, bytes) work_spend_bytes(&(b)->work, bytes)
+#define builder_enter(b) work_enter(&(b)->work)
+#define builder_leave(b) work_leave(&(b)->work)
 
-/* Zeroed, and never NULL. */
-void *builder_allocate(builder *b, size_t count, size_t size);
 /* `items`, or a larger copy if they fill `*capacity`. */
 void *builder_grow(builder *b, void *items, int count, int *capacity, size_t size);
-/* Count work against the limit: steps, or a fast pass over bytes. */
-void builder_spend(builder *b, size_t steps);
-void builder_spend_bytes(builder *b, size_t bytes);
-/* Bracket every recursion. */
-void builder_enter(builder *b);
-void builder_leave(builder *b);
 
 void rule_list_add(builder *b, rule_list *self, const rule *item);
 

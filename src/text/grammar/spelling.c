@@ -4,8 +4,6 @@
 #include <string.h>
 #include <utf8proc.h>
 
-#include "text/characters.h"
-
 enum { FIRST_SURROGATE = 0xD800, LAST_SURROGATE = 0xDFFF, LONGEST_INDENT = 32 };
 
 void character_set_add(builder *b, character_set *self, int32_t first, int32_t last) {

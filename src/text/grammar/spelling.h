@@ -3,15 +3,12 @@
 #define FELSIC_TEXT_GRAMMAR_SPELLING_H
 
 #include "base/buffer.h"
+#include "text/characters.h"
 #include "text/grammar/rules.h"
 
 typedef enum { SPELLED_IN_JSON, SPELLED_BARE } spelling;
 
 enum { LAST_CODE_POINT = 0x10FFFF };
-
-typedef struct {
-    int32_t first, last;
-} code_range;
 
 /* Ranges in any order, which may overlap. */
 typedef struct {

@@ -41,9 +41,9 @@ static void add_document(const adapter *a, json_object *message, const char *id)
     put_text(a, document, "text", message_text(a->j, message, a->index));
 }
 
-static json_object *function_of(json_object *call) {
-    json_object *function = json_member(call, "function");
-    return function ? function : call;
+json_object *function_of(json_object *entry) {
+    json_object *function = json_member(entry, "function");
+    return function ? function : entry;
 }
 
 static void parse_arguments(const adapter *a, json_object *call) {

@@ -9,4 +9,7 @@
  * the template would leave out. */
 bool history_adapt(const dialect *speech, json_object *chat, felsic_error *error);
 
+/* A tool or a call holds its fields under "function", or else directly. */
+json_object *function_of(json_object *entry);
+
 #endif

@@ -1,20 +1,13 @@
-/* The state of one parse or one render: its memory, its limits and its way out on an error. */
+/* The state of one parse or one render. */
 #ifndef FELSIC_TEXT_TEMPLATE_JINJA_H
 #define FELSIC_TEXT_TEMPLATE_JINJA_H
 
-#include <setjmp.h>
-
-#include "base/arena.h"
-#include "base/error.h"
 #include "base/numbers.h"
+#include "base/work.h"
 
 typedef struct {
-    arena *memory; /* holds everything, so that jinja_fail can unwind without a leak */
-    felsic_error *error;
+    bounded_work work;
     int line; /* for messages; 0 outside the template */
-    int depth;
-    size_t steps;
-    jmp_buf escape;
 } jinja;
 
 typedef void jinja_job(jinja *j, void *context);
@@ -22,19 +15,12 @@ typedef void jinja_job(jinja *j, void *context);
 /* Runs `job` in the C locale. False when it ended in jinja_fail. */
 bool jinja_run(jinja_job *job, void *context, arena *memory, felsic_error *error);
 
-_Noreturn void jinja_fail(jinja *j, felsic_status status, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+#define jinja_fail(j, ...) work_fail(&(j)->work, __VA_ARGS__)
 #define jinja_reject(j, ...) jinja_fail(j, FELSIC_BAD_INPUT, __VA_ARGS__)
-
-/* Zeroed, and never NULL. */
-void *jinja_allocate(jinja *j, size_t count, size_t size);
-
-/* Count work against the limit: steps, or a fast pass over bytes. */
-void jinja_spend(jinja *j, size_t steps);
-void jinja_spend_bytes(jinja *j, size_t bytes);
-
-/* Bracket every recursion. */
-void jinja_enter(jinja *j);
-void jinja_leave(jinja *j);
+#define jinja_allocate(j, count, size) work_allocate(&(j)->work, count, size)
+#define jinja_spend(j, steps) work_spend(&(j)->work, steps)
+#define jinja_spend_bytes(j, bytes) work_spend_bytes(&(j)->work, bytes)
+#define jinja_enter(j) work_enter(&(j)->work)
+#define jinja_leave(j) work_leave(&(j)->work)
 
 #endif

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <utf8proc.h>
 
+#include "text/characters.h"
+
 str str_literal(const char *text) {
     return (str){.bytes = text, .length = strlen(text)};
 }
@@ -71,9 +73,7 @@ uint8_t str_origin(str text, size_t offset) {
 }
 
 bool str_is_utf8(str text) {
-    for (size_t offset = 0; offset < text.length;)
-        if (str_next(text, &offset) < 0) return false;
-    return true;
+    return characters_valid_length(text.bytes, text.length) == text.length;
 }
 
 bool str_equals(str text, const char *literal) {
