@@ -1,6 +1,5 @@
 #include "engine/sampler.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,13 +10,15 @@ bool sampler_allocate(sampler *self, int vocab_size, felsic_error *error) {
     self->vocab_size = self->token_count = vocab_size;
     self->biased = allocate(vocab_size, sizeof *self->biased, "the sampler", error);
     self->scores = allocate(vocab_size, sizeof *self->scores, "the sampler", error);
+    self->weights = allocate(vocab_size, sizeof *self->weights, "the sampler", error);
     self->candidates = allocate(vocab_size, sizeof *self->candidates, "the sampler", error);
-    return self->biased && self->scores && self->candidates;
+    return self->biased && self->scores && self->weights && self->candidates;
 }
 
 void sampler_free(sampler *self) {
     free(self->biased);
     free(self->scores);
+    free(self->weights);
     free(self->candidates);
 }
 
@@ -60,24 +61,58 @@ static const float *penalize(const sampler *self, const felsic_sampling *samplin
     const int32_t *end = history.tokens + history.length;
     for (const int32_t *id = history.tokens; id < end; id++) {
         scores[*id] = logits[*id] < 0 ? logits[*id] * repetition : logits[*id] / repetition;
-        self->candidates[*id].weight = sampling->presence_penalty; /* until it has been paid */
+        self->weights[*id] = sampling->presence_penalty; /* until it has been paid */
     }
     for (const int32_t *id = answer; id < end; id++) {
-        scores[*id] -= sampling->frequency_penalty + self->candidates[*id].weight;
-        self->candidates[*id].weight = 0;
+        scores[*id] -= sampling->frequency_penalty + self->weights[*id];
+        self->weights[*id] = 0;
     }
     return scores;
 }
 
+/* The first id from `id` on whose score is above `bar`, or `count`. The test of a whole block
+ * compiles to vector code. */
+static int32_t next_above(const float *scores, int32_t id, int count, float bar) {
+    enum { BLOCK = 64 };
+    for (; id + BLOCK <= count; id += BLOCK) {
+        int above = 0;
+        for (int i = 0; i < BLOCK; i++) above += scores[id + i] > bar;
+        if (above) break;
+    }
+    while (id < count && scores[id] <= bar) id++;
+    return id;
+}
+
 static int32_t first_largest(const float *scores, int count) {
     int32_t best = 0;
-    float largest = scores[0];
-    for (int32_t id = 1; id < count; id++) {
-        if (scores[id] <= largest) continue;
-        largest = scores[id];
-        best = id;
-    }
+    for (int32_t id = 0; id < count; id = next_above(scores, id + 1, count, scores[id])) best = id;
     return best;
+}
+
+typedef union {
+    float value;
+    uint32_t bits;
+} float_bits;
+
+/* e^x for x <= 0, to about two units in the last place, and 0 below e^-87. Unlike expf(), it
+ * compiles to vector code. */
+static float decay(float x) {
+    const float rounder = 0x1.8p23F; /* a sum with it has the nearest integer in its low bits */
+    float_bits twos = {x * (float)M_LOG2E + rounder};
+    float whole = twos.value - rounder, rest = x - whole * 0x1.62e4p-1F - whole * 0x1.7f7d1cp-20F;
+    float_bits result = {1};
+    for (int term = 7; term > 0; term--) result.value = 1 + result.value * (rest * (1.0F / term));
+    result.bits = (result.bits + (twos.bits << 23)) & -(uint32_t)(x > -87);
+    return result.value;
+}
+
+/* The token `best` weighs 1. */
+static const float *weigh(const sampler *self, const float *scores, int32_t best,
+                          float temperature) {
+    float largest = scores[best], *weights = self->weights;
+    for (int32_t id = 0, count = self->token_count; id < count; id++)
+        weights[id] = decay((scores[id] - largest) / temperature);
+    return weights;
 }
 
 static bool outweighs(candidate a, candidate b) {
@@ -100,24 +135,6 @@ typedef struct {
     double mass;
 } shortlist;
 
-/* Keeps the heaviest until there are `most` (and any that tie with the last) or they weigh
- * `enough`. Only those are sorted. */
-static shortlist keep_heaviest(shortlist all, int most, double enough) {
-    candidate *heap = all.items;
-    for (int i = all.count / 2 - 1; i >= 0; i--) sift_down(heap, all.count, i);
-    shortlist kept = {0};
-    int left = all.count;
-    do {
-        candidate top = heap[0];
-        heap[0] = heap[--left];
-        sift_down(heap, left, 0);
-        heap[left] = top;
-        kept = (shortlist){heap + left, kept.count + 1, kept.mass + top.weight};
-    } while (left > 0 && kept.mass < enough &&
-             (kept.count < most || heap[0].weight == heap[left].weight));
-    return kept;
-}
-
 static shortlist keep_at_least(shortlist all, float least) {
     shortlist kept = {.items = all.items};
     for (int i = 0; i < all.count; i++) {
@@ -126,6 +143,60 @@ static shortlist keep_at_least(shortlist all, float least) {
         kept.items[kept.count++] = all.items[i];
     }
     return kept;
+}
+
+/* Weights from 0 to 1 fall into bands by their leading bits, sixteen to an octave. */
+enum { BAND_SHIFT = 19, TOP_BAND = 127 << (23 - BAND_SHIFT) };
+
+static uint32_t band_of(candidate item) {
+    return (float_bits){item.weight}.bits >> BAND_SHIFT;
+}
+
+/* The band in which the heaviest come to `most` or weigh `enough`. */
+static uint32_t find_border(shortlist all, int most, double enough) {
+    struct {
+        int count;
+        double mass;
+    } bands[TOP_BAND + 1] = {0};
+    for (int i = 0; i < all.count; i++) {
+        bands[band_of(all.items[i])].count++;
+        bands[band_of(all.items[i])].mass += all.items[i].weight;
+    }
+    uint32_t band = TOP_BAND;
+    for (; band > 0 && bands[band].count < most && bands[band].mass < enough; band--) {
+        bands[band - 1].count += bands[band].count;
+        bands[band - 1].mass += bands[band].mass;
+    }
+    return band;
+}
+
+/* Keeps the heaviest until there are `most` (and any that tie with the last) or they weigh
+ * `enough`. Only the band at the border is sorted, since a flat distribution keeps most tokens. */
+static shortlist keep_heaviest(shortlist all, int most, double enough) {
+    uint32_t border = find_border(all, most, enough);
+    all = keep_at_least(all, (float_bits){.bits = border << BAND_SHIFT}.value);
+    candidate *heap = all.items;
+    double mass = 0;
+    int left = 0;
+    for (int i = 0; i < all.count; i++) {
+        candidate item = all.items[i];
+        if (band_of(item) > border) {
+            mass += item.weight;
+        } else {
+            all.items[i] = heap[left];
+            heap[left++] = item;
+        }
+    }
+    for (int i = left / 2 - 1; i >= 0; i--) sift_down(heap, left, i);
+    while (left > 0) {
+        candidate top = heap[0];
+        heap[0] = heap[--left];
+        sift_down(heap, left, 0);
+        heap[left] = top;
+        mass += top.weight;
+        if (mass >= enough || (all.count - left >= most && heap[0].weight < top.weight)) break;
+    }
+    return (shortlist){heap + left, all.count - left, mass};
 }
 
 static double uniform(uint64_t seed, int position) {
@@ -139,11 +210,14 @@ int32_t sampler_choose(const sampler *self, const felsic_sampling *sampling, con
     int32_t best = first_largest(scores, self->token_count);
     if (sampling->temperature == 0 || isinf(scores[best])) return best;
 
-    /* The best token weighs 1, so it survives every step. */
-    shortlist list = {self->candidates, self->token_count, 0};
-    for (int32_t id = 0; id < list.count; id++)
-        list.items[id] = (candidate){expf((scores[id] - scores[best]) / sampling->temperature), id};
-    list = keep_at_least(list, FLT_MIN);
+    /* The best token survives every step. */
+    const float *weights = weigh(self, scores, best, sampling->temperature);
+    shortlist list = {.items = self->candidates};
+    for (int32_t id = 0, count = self->token_count; id < count; id++) {
+        list.items[list.count] = (candidate){weights[id], id};
+        list.count += weights[id] > 0;
+        list.mass += weights[id];
+    }
     if (sampling->top_k > 0) list = keep_heaviest(list, sampling->top_k, INFINITY);
     if (sampling->top_p < 1) list = keep_heaviest(list, list.count, sampling->top_p * list.mass);
     if (sampling->min_p > 0) list = keep_at_least(list, sampling->min_p);
@@ -156,20 +230,25 @@ int32_t sampler_choose(const sampler *self, const felsic_sampling *sampling, con
     return best;
 }
 
+static void list_likeliest(const float *logits, int count, felsic_token_value *top, int top_count) {
+    for (int32_t id = 0; top_count > 0 && id < count;) {
+        int place = min_int(id, top_count - 1);
+        for (; place > 0 && top[place - 1].value < logits[id]; place--) top[place] = top[place - 1];
+        top[place] = (felsic_token_value){id, logits[id]};
+        if (++id >= top_count) id = next_above(logits, id, count, top[top_count - 1].value);
+    }
+}
+
 float sampler_logprobs(const sampler *self, const float *logits, int32_t id,
                        felsic_token_value *top, int top_count) {
-    float largest = logits[first_largest(logits, self->token_count)];
+    int count = self->token_count;
+    int32_t best = first_largest(logits, count);
+    const float *weights = weigh(self, logits, best, 1);
     double mass = 0;
-    int listed = 0;
-    for (int32_t each = 0; each < self->token_count; each++) {
-        mass += expf(logits[each] - largest);
-        int place = listed;
-        for (; place > 0 && top[place - 1].value < logits[each]; place--)
-            if (place < top_count) top[place] = top[place - 1];
-        if (place < top_count) top[place] = (felsic_token_value){each, logits[each]};
-        listed += listed < top_count;
-    }
-    double total = largest + log(mass);
-    for (int i = 0; i < listed; i++) top[i].value = (float)(top[i].value - total);
+    for (int32_t each = 0; each < count; each++) mass += weights[each];
+    double total = logits[best] + log(mass);
+    list_likeliest(logits, count, top, top_count);
+    for (int i = 0; i < min_int(top_count, count); i++)
+        top[i].value = (float)(top[i].value - total);
     return (float)(logits[id] - total);
 }

@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     int vocab_size;
     int token_count; /* ids from here on only pad the vocabulary, and are never chosen */
-    float *biased, *scores;
+    float *biased, *scores, *weights;
     candidate *candidates;
 } sampler;
 

@@ -81,10 +81,67 @@ static void penalties_shift_scores_by_their_definitions(void **state) {
     }
 }
 
+enum { WIDE = 333 };
+
+/* No two are equal, and the likeliest lie all over the vocabulary. */
+static int rank_of(int id) {
+    return (id * 101 + 57) % WIDE;
+}
+
+static double spread_logits(float logits[WIDE], float gap) {
+    double mass = 0;
+    for (int id = 0; id < WIDE; id++) mass += exp(logits[id] = -gap * (float)rank_of(id));
+    return mass;
+}
+
+/* From many tokens in one band of weights to many bands between two tokens. */
+static void a_wide_vocabulary_is_cut_at_the_right_token(void **state) {
+    static const struct {
+        float gap, top_p;
+        int top_k;
+    } cases[] = {
+        {1e-4F, 1, 7}, {1e-4F, 0.1F, 0}, {0.01F, 1, 40}, {0.01F, 0.3F, 0}, {0.5F, 0.9F, 0}};
+    sampler wide;
+    assert_true(sampler_allocate(&wide, WIDE, &(felsic_error){0}));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        float logits[WIDE];
+        double enough = cases[i].top_p * spread_logits(logits, cases[i].gap);
+        int kept = cases[i].top_k;
+        for (; !cases[i].top_k && enough > 0; kept++) enough -= exp(-cases[i].gap * (double)kept);
+        felsic_sampling sampling = {1, cases[i].top_k, cases[i].top_p, .repetition_penalty = 1};
+        bool drawn[WIDE] = {0};
+        for (; sampling.seed < 2000; sampling.seed++)
+            drawn[rank_of(sampler_choose(&wide, &sampling, logits, (token_history){0}))] = true;
+        for (int rank = 0; rank < WIDE; rank++) assert_int_equal(drawn[rank], rank < kept);
+    }
+    sampler_free(&wide);
+    (void)state;
+}
+
+static void logprobs_are_those_of_double_precision(void **state) {
+    sampler wide;
+    assert_true(sampler_allocate(&wide, WIDE, &(felsic_error){0}));
+    for (int power = -12; power < 12; power++) {
+        float logits[WIDE];
+        double total = log(spread_logits(logits, ldexpf(1.3F, power)));
+        felsic_token_value top[FELSIC_MAX_TOP_LOGPROBS];
+        sampler_logprobs(&wide, logits, 0, top, FELSIC_MAX_TOP_LOGPROBS);
+        for (int rank = 0; rank < FELSIC_MAX_TOP_LOGPROBS; rank++) {
+            double expected = logits[top[rank].token] - total;
+            assert_int_equal(rank_of(top[rank].token), rank);
+            assert_true(fabs(top[rank].value - expected) <= 1e-7 * (1 + fabs(expected)));
+        }
+    }
+    sampler_free(&wide);
+    (void)state;
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(draws_follow_the_filtered_distribution),
         cmocka_unit_test(penalties_shift_scores_by_their_definitions),
+        cmocka_unit_test(a_wide_vocabulary_is_cut_at_the_right_token),
+        cmocka_unit_test(logprobs_are_those_of_double_precision),
     };
     return cmocka_run_group_tests(tests, allocate_sampler, free_sampler);
 }
