@@ -40,6 +40,8 @@ bool felsic_tokenize(const felsic_tokenizer *tokenizer, const char *text, size_t
 /* PNG, JPEG, WebP, TIFF or GIF, of up to 180 megapixels. `name` is for messages. */
 felsic_image *felsic_image_decode(const void *bytes, size_t size, const char *name,
                                   felsic_error *error);
+/* Copies `rgb`, which is [height, width, 3] bytes with no padding. */
+felsic_image *felsic_image_from_pixels(const void *rgb, int width, int height, felsic_error *error);
 void felsic_image_free(felsic_image *image);
 
 /* A PDF, a TIFF of any number of pages, or any other image as one page. `pages` chooses among those

@@ -8,7 +8,6 @@ import json
 import locale
 import os
 import pickle
-import shutil
 import signal
 import subprocess
 import sys
@@ -34,6 +33,7 @@ from mock_hub import MODEL, Hub
 from pdf_files import pdf, text_page
 from PIL import Image
 from pydantic import BaseModel, Field
+from python_package import lay_out_package
 from reference import cases
 from reference.adapters import TEXT, write_adapter
 from reference.checkpoints import write_checkpoint
@@ -67,11 +67,7 @@ def felsic(build, sanitized, tmp_path_factory):
     if sanitized and "LD_PRELOAD" not in os.environ:
         pytest.skip("run by test_under_the_sanitizers")
     site = tmp_path_factory.mktemp("site")
-    package = shutil.copytree(ROOT / "python/felsic", site / "felsic")
-    for name in "felsic", "libfelsic.so":
-        (package / name).symlink_to(build / name)
-    declare = ROOT / "python/declare.py"
-    subprocess.run([sys.executable, declare, package / "_declarations.py"], check=True)
+    lay_out_package(build, site)
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(site)
         patch.setenv("PYTHONPATH", str(site))
@@ -196,6 +192,18 @@ def test_pillows_modes(vision, mode):
     other = grey.convert("I").point(lambda value: value * 257) if mode == "I;16" else grey
     ask = functools.partial(vision.chat, QUESTION, max_tokens=2, logprobs=True)
     assert ask(images=other.convert(mode)) == ask(images=grey)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+@pytest.mark.parametrize("is_keyed", [False, True])
+def test_pillows_plain_pixels_are_those_of_the_file(vision, tmp_path, mode, is_keyed):
+    picture = Image.open(ROOT / "examples/page.png").convert(mode).resize((201, 90))
+    picture.paste("red", (0, 0, 99, 50))
+    picture.getexif()[0x0112] = 6
+    keyed = {"transparency": picture.getpixel((0, 0))} if is_keyed else {}
+    picture.save(tmp_path / "page.png", exif=picture.getexif(), **keyed)
+    ask = functools.partial(vision.chat, QUESTION, max_tokens=2, logprobs=True)
+    assert ask(images=Image.open(tmp_path / "page.png")) == ask(images=tmp_path / "page.png")
 
 
 @pytest.mark.usefixtures("plain_poppler")

@@ -1,5 +1,6 @@
 /* The public calls that only hand over to a layer below. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "api/model.h"
 #include "base/plain_locale.h"
@@ -36,6 +37,20 @@ felsic_image *felsic_image_decode(const void *bytes, size_t size, const char *na
     error_prefix(error, name);
     free(image);
     return NULL;
+}
+
+felsic_image *felsic_image_from_pixels(const void *rgb, int width, int height,
+                                       felsic_error *error) {
+    if (!image_check_size(width, height, error)) return NULL;
+    size_t size = (size_t)width * height * 3;
+    felsic_image *image = allocate(1, sizeof *image, "the image", error);
+    uint8_t *pixels = image ? allocate(size, 1, "the image", error) : NULL;
+    if (!pixels) {
+        free(image);
+        return NULL;
+    }
+    *image = (felsic_image){width, height, memcpy(pixels, rgb, size)};
+    return image;
 }
 
 void felsic_image_free(felsic_image *image) {
