@@ -532,21 +532,26 @@ def test_mixed_requests_leave_the_server_well(build, tmp_path):
     assert max(outcome["statuses"]) < "500"
 
 
-def test_a_slow_pdf_holds_up_no_other_image(build, vision_model, tmp_path):
+@pytest.mark.parametrize("count", [1, 6])
+def test_slow_pdfs_hold_up_no_other_kind_of_request(build, vision_model, tmp_path, count):
+    """The stand-in waits while the gate is there. One slow PDF leaves room for another."""
     gate, stand_in = tmp_path / "gate", tmp_path / "pdftoppm"
-    os.mkfifo(gate)
-    waits = f"mv '{gate}' '{gate}.taken' && cat '{gate}.taken'"
-    stand_in.write_text(f"#!/bin/sh\n{waits}\nexec '{shutil.which('pdftoppm')}' \"$@\"\n")
+    gate.mkdir()
+    waits = f"grep -q Slow /dev/stdin && touch '{gate}'/$$ && while [ -d '{gate}' ]"
+    draws = f"exec '{shutil.which('pdftoppm')}' \"$@\""
+    stand_in.write_text(f"#!/bin/sh\n{waits}; do sleep 0.02; done\n{draws}\n")
     stand_in.chmod(0o755)
     path = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
-    document = pdf(text_page("A", width=90, height=30))
+    slow, quick = (pdf(text_page(text, width=90, height=30)) for text in ("Slow", "A"))
     with Server(build, vision_model, "--threads", 1, env=os.environ | path) as server:
-        slow = server.send(CHAT, ASK | {"messages": user(png(), document, "x")})
-        server.wait_until(lambda: not gate.exists())
-        with open(f"{gate}.taken", "w"):
-            for other in png(), document:
-                content(server, ASK | {"messages": user(other, "x")})
-        assert slow.finish().status == 200
+        calls = [
+            server.send(CHAT, ASK | {"messages": user(png(), slow, "x")}) for _ in range(count)
+        ]
+        server.wait_until(lambda: len(list(gate.iterdir())) >= min(count, 4))
+        for other in ["text", png(), *[quick] * (count == 1)]:
+            content(server, ASK | {"messages": user(other, "x")})
+        gate.rename(tmp_path / "open")
+        assert [call.finish().status for call in calls] == [200] * count
 
 
 def test_a_photo_is_turned_upright_with_no_other_program(build, vision_model):

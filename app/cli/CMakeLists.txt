@@ -11,5 +11,5 @@ add_executable(felsic
   answer.c chat.c conversation.c editor.c explanation.c likelihood.c npy.c runner.c timings.c
   batch/batch.c batch/exports.c batch/journal.c batch/tally.c
   hub/cache.c hub/checksum.c hub/download.c hub/http.c hub/hub.c hub/sketch.c)
-target_include_directories(felsic PRIVATE .)
+target_include_directories(felsic PRIVATE . ${FELSIC_ROOT}/src/compat)
 target_link_libraries(felsic PRIVATE felsic_public PkgConfig::CLI Threads::Threads m)

@@ -107,41 +107,9 @@ void put_ids(json_object *result, const char *key, const int32_t *ids, size_t co
     put_value(result, key, list);
 }
 
-/* json-c leaves out what its buffer cannot grow to hold, and only errno tells. An allocation that
- * succeeds may set that too, but then a second pass needs none. */
 const char *compact_json(json_object *value) {
     int flags = JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE;
-    for (int pass = 0; pass < 2; pass++) {
-        errno = 0;
-        const char *text = json_object_to_json_string_ext(value, flags);
-        if (text && errno != ENOMEM) return text;
-    }
-    return must(NULL);
-}
-
-/* Before 0.17, json-c leaves out a string that its buffer cannot grow to hold. */
-static bool reserve_string(json_tokener *tokener, int size) {
-#if JSON_C_VERSION_NUM < 17 << 8
-    char *room = realloc(tokener->pb->buf, (size_t)size);
-    if (!room) return false;
-    *tokener->pb = (printbuf){.buf = room, .size = size};
-#endif
-    return tokener && size;
-}
-
-parsed_json parse_json(const char *text, size_t length, int depth, int flags) {
-    json_tokener *tokener = json_tokener_new_ex(depth);
-    parsed_json parsed = {.lacks_memory = true};
-    if (tokener && length < INT_MAX - 2 && reserve_string(tokener, (int)length + 2)) {
-        json_tokener_set_flags(tokener, flags);
-        errno = 0;
-        parsed.value = json_tokener_parse_ex(tokener, text, (int)length);
-        parsed.fault = json_tokener_get_error(tokener);
-        parsed.end = json_tokener_get_parse_end(tokener);
-        parsed.lacks_memory = errno == ENOMEM && (!parsed.value || parsed.end < length);
-    }
-    if (tokener) json_tokener_free(tokener);
-    return parsed;
+    return must((void *)serialize_json(value, flags));
 }
 
 static void print_members(json_object *result) {

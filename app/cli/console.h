@@ -2,8 +2,7 @@
 #ifndef FELSIC_CLI_CONSOLE_H
 #define FELSIC_CLI_CONSOLE_H
 
-#include <json-c/json.h>
-
+#include "mended_json.h"
 #include "support.h"
 
 /* Writes "felsic: MESSAGE" as one line. */
@@ -27,14 +26,6 @@ void put_string(json_object *result, const char *key, const char *value);
 void put_ids(json_object *result, const char *key, const int32_t *ids, size_t count);
 void append_value(json_object *list, json_object *value);
 
-typedef struct {
-    json_object *value;
-    bool lacks_memory;
-    enum json_tokener_error fault;
-    size_t end;
-} parsed_json;
-/* `flags` are json-c's. */
-parsed_json parse_json(const char *text, size_t length, int depth, int flags);
 /* One line, which lasts as long as the value. */
 const char *compact_json(json_object *value);
 /* Prints one line of JSON, or else a line for each member, and releases the result. */

@@ -49,8 +49,17 @@ static bool read_bytes(const char *path, int limit_mib, input_bytes *bytes, fels
     return complete;
 }
 
+/* Most of a large request is base64. */
+static size_t skip_ascii(const char *text, size_t at, size_t length) {
+    for (uint64_t word; at + sizeof word <= length; at += sizeof word) {
+        memcpy(&word, text + at, sizeof word);
+        if (word & 0x8080808080808080U) break;
+    }
+    return at;
+}
+
 bool require_utf8(const char *name, const char *text, size_t length, felsic_error *error) {
-    for (size_t at = 0; at < length;) {
+    for (size_t at = 0; (at = skip_ascii(text, at, length)) < length;) {
         utf8proc_int32_t character;
         utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)text + at,
                                                  (utf8proc_ssize_t)(length - at), &character);

@@ -1,47 +1,27 @@
 #include "server/body.h"
 
-#include <stdlib.h>
 #include <string.h>
-#include <utf8proc.h>
 
 #include "console.h"
 #include "input.h"
 #include "server/bounds.h"
 
-enum { ESCAPE_LENGTH = 6, SURROGATES = 0x400 };
-
-/* Which of the surrogates from `first` on the escape at `text` is, or -1. */
-static int surrogate_at(const char *text, int first) {
-    if (text[0] != '\\' || text[1] != 'u' || strnlen(text, ESCAPE_LENGTH) < ESCAPE_LENGTH)
-        return -1;
-    char digits[5] = {0};
-    long index = strtol(memcpy(digits, text + 2, 4), NULL, 16) - first;
-    return index >= 0 && index < SURROGATES ? (int)index : -1;
+/* The quote that ends the string which `text` is inside, or `end`. */
+static const char *skip_string(const char *text, const char *end) {
+    while (text < end && (text += strcspn(text, "\"\\")) < end && *text != '"')
+        text += *text == '\\' && text + 1 < end ? 2 : 1;
+    return text;
 }
 
-/* Counts the values, about, before json-c makes them. It also spells out escaped surrogate pairs,
- * some of which json-c 0.16 would turn into U+FFFD. */
-static size_t survey(bytes *body) {
+/* About how many values json-c would make; 0 if that cannot be told. */
+static size_t count_values(const bytes *body) {
     size_t values = 0;
-    bool quoted = false;
-    char *out = body->data;
-    for (const char *in = body->data, *end = in + body->length; in < end;) {
-        int high = surrogate_at(in, 0xd800);
-        int low = high < 0 ? -1 : surrogate_at(in + ESCAPE_LENGTH, 0xdc00);
-        if (low >= 0) {
-            out += utf8proc_encode_char(0x10000 + high * SURROGATES + low, (utf8proc_uint8_t *)out);
-            in += (ptrdiff_t)2 * ESCAPE_LENGTH;
-            continue;
-        }
-        quoted ^= *in == '"';
-        values += !quoted && (*in == ',' || *in == '[' || *in == '{');
+    for (const char *at = body->data, *end = at + body->length; at < end; at++) {
         /* json-c lets keys in single quotes through, and they would upset the count. */
-        if (!quoted && *in == '\'') return 0;
-        if (*in == '\\' && in + 1 < end) *out++ = *in++;
-        *out++ = *in++;
+        if (*at == '\'') return 0;
+        values += *at == ',' || *at == '[' || *at == '{';
+        if (*at == '"') at = skip_string(at + 1, end);
     }
-    *out = '\0';
-    body->length = (size_t)(out - body->data);
     return values;
 }
 
@@ -53,7 +33,7 @@ static json_object *parse(const char *text, size_t length, problem *trouble) {
         refuse(trouble, 400, NULL, "the JSON is nested over %d deep", MAX_JSON_DEPTH);
     else if (parsed.fault == json_tokener_continue)
         refuse(trouble, 400, NULL, "the JSON is cut short at byte %zu", parsed.end);
-    else if (parsed.fault != json_tokener_success || parsed.end < length)
+    else if (parsed.fault != json_tokener_success || parsed.has_more)
         refuse(trouble, 400, NULL, "invalid JSON at byte %zu: %s", parsed.end,
                parsed.fault ? json_tokener_error_desc(parsed.fault) : "text after the value");
     else if (!json_object_is_type(parsed.value, json_type_object))
@@ -64,14 +44,14 @@ static json_object *parse(const char *text, size_t length, problem *trouble) {
     return NULL;
 }
 
-json_object *parse_body(bytes *body, problem *trouble) {
+json_object *parse_body(const bytes *body, size_t *footprint, problem *trouble) {
     static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
     felsic_error error;
     if (!require_utf8("the body", body->data, body->length, &error)) {
         refuse_as_library(trouble, &error);
         return NULL;
     }
-    size_t values = body->length ? survey(body) : 0;
+    size_t values = body->length ? count_values(body) : 0;
     if (values == 0) {
         refuse(trouble, 400, NULL, "the body must be a JSON object, with strings in double quotes");
         return NULL;
@@ -80,6 +60,7 @@ json_object *parse_body(bytes *body, problem *trouble) {
         refuse(trouble, 400, NULL, "the JSON has over %d values", MAX_JSON_VALUES);
         return NULL;
     }
+    *footprint = body->length + values * JSON_VALUE_BYTES;
     size_t start = strncmp(body->data, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
     return parse(body->data + start, body->length - start, trouble);
 }

@@ -5,7 +5,7 @@
 #include "server/bytes.h"
 #include "server/problem.h"
 
-/* Returns an object, or NULL and a problem. It may rewrite `body`. */
-json_object *parse_body(bytes *body, problem *trouble);
+/* Returns an object and about how much memory it takes, or NULL and a problem. */
+json_object *parse_body(const bytes *body, size_t *footprint, problem *trouble);
 
 #endif

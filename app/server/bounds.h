@@ -10,9 +10,10 @@ enum {
     MAX_HEADER_KIB = 64,
     MAX_BODY_MIB = 64,
     MAX_ALL_BODIES_MIB = 512, /* of the requests that are being received or read */
-    MAX_READERS = 4,          /* requests that are parsed and tokenized at one time */
+    MAX_READERS = 4,          /* requests in each lane that are read at one time */
     MAX_JSON_DEPTH = 48,
-    MAX_JSON_VALUES = 250000, /* json-c spends up to a kilobyte on each */
+    MAX_JSON_VALUES = 250000,
+    JSON_VALUE_BYTES = 1024, /* the most that json-c spends on one */
 
     MAX_IMAGES = 32,
     MAX_MEGAPIXELS = 180,       /* in all of a request's images */

@@ -19,6 +19,13 @@ const served_model *exchange_model(const exchange *self, const fields *body) {
     return models_find(&self->server->models, name, body->trouble);
 }
 
+bool exchange_hold_bytes(exchange *self, size_t size) {
+    if (traffic_hold_bytes(&self->server->traffic, size)) return true;
+    refuse(&self->trouble, 429, "server_busy", "the server is receiving over %d MiB at once",
+           MAX_ALL_BODIES_MIB);
+    return false;
+}
+
 static void add_header(struct MHD_Response *response, const char *name, const char *value) {
     if (value) MHD_add_response_header(response, name, value);
 }

@@ -26,6 +26,8 @@ struct exchange {
     const char *listed_origin; /* that of a foreign page which is allowed, or NULL */
     bytes body;
     size_t received;
+    size_t parsed_bytes;
+    lane *lane; /* while it is read */
     bool body_is_whole;
     problem trouble;
     reply *reply;
@@ -36,6 +38,9 @@ struct exchange {
 const char *exchange_header(const exchange *self, const char *name);
 /* The model that the body names. */
 const served_model *exchange_model(const exchange *self, const fields *body);
+
+/* Counts `size` among all bodies, or records a problem. */
+bool exchange_hold_bytes(exchange *self, size_t size);
 
 /* `data` is copied. */
 void exchange_send(exchange *self, int status, const char *type, const void *data, size_t length);

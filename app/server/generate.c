@@ -9,6 +9,19 @@ static bool is_still_wanted(exchange *self) {
     return !self->trouble.status;
 }
 
+/* So that a slow one holds up only other PDFs. While it waits, its parsed body counts among the
+ * bodies. */
+static void change_lane_for_pdf(exchange *self, json_object *encoded) {
+    traffic *all = &self->server->traffic;
+    if (self->lane == &all->pdf_lane || self->trouble.status || !may_be_pdf(encoded) ||
+        !exchange_hold_bytes(self, self->parsed_bytes))
+        return;
+    traffic_end_reading(all, self->lane);
+    self->lane = &all->pdf_lane;
+    traffic_begin_reading(all, self->lane);
+    traffic_release_bytes(all, self->parsed_bytes);
+}
+
 /* Returns how many pages it has. */
 static int decode_image(exchange *self, const request *asked, size_t index, page_list *pages) {
     json_object *encoded = json_object_array_get_idx(asked->source.images, index);
@@ -39,7 +52,10 @@ static bool decode_images(exchange *self, request *asked, page_list *pages) {
 }
 
 static bool prepare(exchange *self, job *fresh) {
-    page_list pages = {.turn = &self->server->traffic.decoding};
+    json_object *images = fresh->request.source.images;
+    for (size_t i = 0; i < length_of(images); i++)
+        change_lane_for_pdf(self, json_object_array_get_idx(images, i));
+    page_list pages = {.turn = &self->lane->decoding};
     bool ready = decode_images(self, &fresh->request, &pages) &&
                  job_prepare(fresh, pages.items, pages.count, &self->trouble);
     pages_free(&pages);
@@ -90,8 +106,9 @@ void handle_image_plan(exchange *self, const fields *body) {
     const served_model *model = exchange_model(self, body);
     json_object *encoded = typed_field(body, "image", json_type_string);
     if (!encoded) refuse_field(body, "image", "is needed");
-    if (self->trouble.status) return;
-    page_list first = {.turn = &self->server->traffic.decoding};
+    change_lane_for_pdf(self, encoded);
+    if (!is_still_wanted(self)) return;
+    page_list first = {.turn = &self->lane->decoding};
     felsic_document *document = pages_open(&first, encoded, 1, &self->trouble);
     int count = 0;
     if (document && pages_add(&first, document, 1, model, &self->trouble))

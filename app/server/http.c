@@ -62,9 +62,7 @@ static bool receive(exchange *self, const char *data, size_t size) {
     check_size(self, self->received);
     if (!self->trouble.status && !bytes_reserve(&self->body, size))
         refuse(&self->trouble, 503, NULL, "not enough memory for the body");
-    if (!self->trouble.status && !traffic_hold_bytes(&self->server->traffic, size))
-        refuse(&self->trouble, 429, "server_busy", "the server is receiving over %d MiB at once",
-               MAX_ALL_BODIES_MIB);
+    if (!self->trouble.status) exchange_hold_bytes(self, size);
     if (self->trouble.status)
         drop_body(self);
     else
@@ -73,12 +71,14 @@ static bool receive(exchange *self, const char *data, size_t size) {
 }
 
 static void handle_post(exchange *self) {
-    traffic_begin_reading(&self->server->traffic);
-    fields body = {parse_body(&self->body, &self->trouble), &self->trouble, ""};
+    self->lane = &self->server->traffic.main_lane;
+    traffic_begin_reading(&self->server->traffic, self->lane);
+    fields body = {parse_body(&self->body, &self->parsed_bytes, &self->trouble), &self->trouble,
+                   ""};
     drop_body(self);
     if (body.object) self->route->handle(self, &body);
     json_object_put(body.object);
-    traffic_end_reading(&self->server->traffic);
+    traffic_end_reading(&self->server->traffic, self->lane);
 }
 
 static void respond(exchange *self) {

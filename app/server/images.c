@@ -17,12 +17,22 @@ static const char *base64_in(const char *text) {
 /* Line breaks, missing padding and the URL-safe alphabet are all in use. */
 static bool decode_base64(const char *text, size_t length, uint8_t *file, size_t *size) {
     struct base64_decode_ctx decoder;
-    if (strpbrk(text, "-_"))
+    if (memchr(text, '-', length) || memchr(text, '_', length))
         base64url_decode_init(&decoder);
     else
         base64_decode_init(&decoder);
     *size = BASE64_DECODE_LENGTH(length);
     return base64_decode_update(&decoder, size, file, length, text);
+}
+
+/* A PDF's header may come after a kilobyte of something else. */
+bool may_be_pdf(json_object *encoded) {
+    enum { HEAD = 1600 };
+    const char *text = base64_in(json_object_get_string(encoded));
+    uint8_t file[BASE64_DECODE_LENGTH(HEAD)];
+    size_t size;
+    return text && decode_base64(text, strnlen(text, HEAD), file, &size) &&
+           memmem(file, size, "%PDF-", 5);
 }
 
 static void hold_turn(page_list *self, bool wanted) {

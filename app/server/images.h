@@ -18,6 +18,8 @@ typedef struct {
     felsic_image_plan last_plan;
 } page_list;
 
+bool may_be_pdf(json_object *encoded);
+
 /* An image, or a PDF or TIFF of any number of pages, from a data URL or bare base64. `number`
  * counts the request's images from 1, for messages. */
 felsic_document *pages_open(page_list *self, json_object *encoded, size_t number, problem *trouble);

@@ -2,17 +2,27 @@
 
 #include "server/bounds.h"
 
-void traffic_init(traffic *self) {
-    *self = (traffic){0};
-    pthread_mutex_init(&self->lock, NULL);
+static void lane_init(lane *self) {
     pthread_mutex_init(&self->decoding, NULL);
     pthread_cond_init(&self->reader_left, NULL);
 }
 
-void traffic_free(traffic *self) {
-    bytes_free(&self->tally);
+static void lane_free(lane *self) {
     pthread_cond_destroy(&self->reader_left);
     pthread_mutex_destroy(&self->decoding);
+}
+
+void traffic_init(traffic *self) {
+    *self = (traffic){0};
+    pthread_mutex_init(&self->lock, NULL);
+    lane_init(&self->main_lane);
+    lane_init(&self->pdf_lane);
+}
+
+void traffic_free(traffic *self) {
+    bytes_free(&self->tally);
+    lane_free(&self->pdf_lane);
+    lane_free(&self->main_lane);
     pthread_mutex_destroy(&self->lock);
 }
 
@@ -71,16 +81,16 @@ void traffic_release_bytes(traffic *self, size_t count) {
     pthread_mutex_unlock(&self->lock);
 }
 
-void traffic_begin_reading(traffic *self) {
+void traffic_begin_reading(traffic *self, lane *chosen) {
     pthread_mutex_lock(&self->lock);
-    while (self->readers == MAX_READERS) pthread_cond_wait(&self->reader_left, &self->lock);
-    self->readers++;
+    while (chosen->readers == MAX_READERS) pthread_cond_wait(&chosen->reader_left, &self->lock);
+    chosen->readers++;
     pthread_mutex_unlock(&self->lock);
 }
 
-void traffic_end_reading(traffic *self) {
+void traffic_end_reading(traffic *self, lane *chosen) {
     pthread_mutex_lock(&self->lock);
-    self->readers--;
-    pthread_cond_signal(&self->reader_left);
+    chosen->readers--;
+    pthread_cond_signal(&chosen->reader_left);
     pthread_mutex_unlock(&self->lock);
 }

@@ -15,15 +15,21 @@ typedef struct {
     uint64_t count;
 } tally_row;
 
+/* Where requests are parsed, decoded and tokenized, which takes far more memory than their bodies.
+ */
+typedef struct {
+    int readers;
+    pthread_cond_t reader_left;
+    pthread_mutex_t decoding; /* the turn of the one whose images may take much memory */
+} lane;
+
 typedef struct {
     pthread_mutex_t lock;
-    pthread_cond_t reader_left;
     bool draining;
-    int requests, readers;
+    int requests;
     size_t body_bytes;
-    bytes tally; /* tally_row[] */
-    /* The turn of the one request whose images may take much memory. */
-    pthread_mutex_t decoding;
+    bytes tally;              /* tally_row[] */
+    lane main_lane, pdf_lane; /* a PDF may take minutes to draw */
 } traffic;
 
 void traffic_init(traffic *self);
@@ -42,8 +48,8 @@ bytes traffic_tally(traffic *self);
 bool traffic_hold_bytes(traffic *self, size_t count);
 void traffic_release_bytes(traffic *self, size_t count);
 
-/* Waits for a turn to parse and tokenize, which take far more memory than the body. */
-void traffic_begin_reading(traffic *self);
-void traffic_end_reading(traffic *self);
+/* Waits for a place in the lane. */
+void traffic_begin_reading(traffic *self, lane *chosen);
+void traffic_end_reading(traffic *self, lane *chosen);
 
 #endif

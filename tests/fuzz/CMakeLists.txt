@@ -50,4 +50,5 @@ set(server_sources cli/console.c cli/input.c cli/support.c server/body.c server/
     server/openai_read.c server/problem.c server/request.c)
 list(TRANSFORM server_sources PREPEND ${FELSIC_ROOT}/app/)
 target_sources(fuzz_request PRIVATE ${server_sources})
-target_include_directories(fuzz_request PRIVATE ${FELSIC_ROOT}/app ${FELSIC_ROOT}/app/cli)
+target_include_directories(fuzz_request PRIVATE ${FELSIC_ROOT}/app ${FELSIC_ROOT}/app/cli
+                           ${FELSIC_ROOT}/src/compat)

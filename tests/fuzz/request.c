@@ -45,7 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         problem trouble = {0};
         bytes body = {0};
         bytes_add(&body, data, size);
-        fields given = {.object = parse_body(&body, &trouble), .trouble = &trouble};
+        fields given = {.object = parse_body(&body, &(size_t){0}, &trouble), .trouble = &trouble};
         job *fresh = job_create(&model, 0);
         if (given.object) READERS[i](&fresh->request, &given);
         if (!trouble.status) prepare(fresh, &trouble);
