@@ -21,3 +21,6 @@ target_include_directories(bench_ceilings PRIVATE ${FELSIC_ROOT}/src/kernels/${f
 if(HAS__AVXVNNI__)
   target_compile_definitions(bench_ceilings PRIVATE TARGET_HAS_VNNI)
 endif()
+
+add_executable(bench_interface_c EXCLUDE_FROM_ALL interface_c.c)
+target_link_libraries(bench_interface_c PRIVATE felsic_library PkgConfig::JSONC)
