@@ -1,7 +1,7 @@
 """Times each feature through each interface that has it, and prints a Markdown table.
 
 The command line's time is its whole process. The others have the model loaded and warm, and
-nothing cached. It fails if two interfaces give different answers.
+nothing cached. C's score stops at the logits. It fails if two interfaces give different answers.
 """
 
 import argparse

@@ -101,7 +101,8 @@ static float decay(float x) {
     float_bits twos = {x * (float)M_LOG2E + rounder};
     float whole = twos.value - rounder, rest = x - whole * 0x1.62e4p-1F - whole * 0x1.7f7d1cp-20F;
     float_bits result = {1};
-    for (int term = 7; term > 0; term--) result.value = 1 + result.value * (rest * (1.0F / term));
+    for (int term = 7; term > 0; term--)
+        result.value = 1 + result.value * (rest * (1 / (float)term));
     result.bits = (result.bits + (twos.bits << 23)) & -(uint32_t)(x > -87);
     return result.value;
 }

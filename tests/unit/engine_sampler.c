@@ -90,7 +90,10 @@ static int rank_of(int id) {
 
 static double spread_logits(float logits[WIDE], float gap) {
     double mass = 0;
-    for (int id = 0; id < WIDE; id++) mass += exp(logits[id] = -gap * (float)rank_of(id));
+    for (int id = 0; id < WIDE; id++) {
+        logits[id] = -gap * (float)rank_of(id);
+        mass += exp((double)logits[id]);
+    }
     return mass;
 }
 
