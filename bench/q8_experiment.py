@@ -39,26 +39,21 @@ def rotation(size: int) -> Floats:
 class Format:
     group: int  # inputs that share a scale
     rotated: bool = False
-    # vpmaddubsw adds two products with u8 weights in 16 bits, which bounds the sum of two inputs.
-    pair_limit: bool = False
     int16: bool = False
 
-    def scale(self, groups: Floats, is_input: bool) -> Floats:
+    def scale(self, groups: Floats) -> Floats:
         if self.int16:
             # Two vectors of this length cannot overflow a 32-bit dot product.
             return np.asarray(np.linalg.norm(groups, axis=1) / 32000)
-        peak = np.abs(groups).max(axis=1)
-        if self.pair_limit and is_input:
-            peak = np.maximum(peak, np.abs(groups[:, ::2] + groups[:, 1::2]).max(axis=1))
-        return np.asarray(peak / 127)
+        return np.asarray(np.abs(groups).max(axis=1) / 127)
 
-    def round(self, rows: Floats, is_input: bool) -> Floats:
+    def round(self, rows: Floats) -> Floats:
         """Returns what the codes stand for, rotated back so that the layer runs unchanged."""
         width = rows.shape[1]
         groups = np.pad(rows, ((0, 0), (0, -width % self.group))).reshape(-1, self.group)
         if self.rotated:
             groups = groups @ rotation(self.group)
-        scale = np.maximum(self.scale(groups, is_input), np.finfo(np.float32).tiny)[:, None]
+        scale = np.maximum(self.scale(groups), np.finfo(np.float32).tiny)[:, None]
         groups = np.rint(groups / scale) * scale
         if self.rotated:
             groups = groups @ rotation(self.group).T
@@ -67,14 +62,12 @@ class Format:
 
 Q8_0 = Format(32)
 Q8 = Format(256, rotated=True)
-Q8_AVX2 = Format(256, rotated=True, pair_limit=True)
 INT16 = Format(128, int16=True)
 
 TEXT_VARIANTS = {
     "groups of 32, like Q8_0": Q8_0,
     "groups of 256": Format(256),
     "groups of 256, rotated": Q8,
-    "groups of 256, rotated, pair limit": Q8_AVX2,
 }
 
 # In its middle layers the tower turns a few patches into high-norm tokens, and slight noise up to
@@ -86,16 +79,16 @@ INT16_SHARES = {"none": 0, "half": 1 / 2, "two thirds": 2 / 3, "all": 1}
 def quantised(module: Any, format_: Format) -> Iterator[None]:
     """Simulates the format in every linear layer of the module."""
 
-    def rounded(tensor: torch.Tensor, is_input: bool) -> torch.Tensor:
+    def rounded(tensor: torch.Tensor) -> torch.Tensor:
         rows = tensor.detach().flatten(0, -2).numpy()
-        return torch.from_numpy(format_.round(rows, is_input)).reshape(tensor.shape)
+        return torch.from_numpy(format_.round(rows)).reshape(tensor.shape)
 
     with ExitStack() as undo:
         for layer in module.modules():
             if isinstance(layer, torch.nn.Linear):
                 undo.callback(setattr, layer, "weight", layer.weight)
-                layer.weight = torch.nn.Parameter(rounded(layer.weight, is_input=False))
-                hook = layer.register_forward_pre_hook(lambda _, x: rounded(x[0], is_input=True))
+                layer.weight = torch.nn.Parameter(rounded(layer.weight))
+                hook = layer.register_forward_pre_hook(lambda _, x: rounded(x[0]))
                 undo.callback(hook.remove)
         yield
 
@@ -131,8 +124,8 @@ def compare_tower(name: str, page: Path) -> None:
         split = round(share * len(layers))
         with (
             quantised(layers[:split], INT16),
-            quantised(layers[split:], Q8_AVX2),
-            quantised(model.connector, Q8_AVX2),
+            quantised(layers[split:], Q8),
+            quantised(model.connector, Q8),
         ):
             cosines = torch.cosine_similarity(exact, rows())
         print(f"{label:10} in int16: mean cosine {cosines.mean():.5f}, least {cosines.min():.4f}")
