@@ -386,3 +386,8 @@ def test_a_hub_id_offline(felsic, hub, tmp_path):  # noqa: F811
     assert json.loads(result.stdout)["runnable"] and "tensors were not checked" in result.stderr
     felsic.output("pull", MODEL)
     assert felsic.json("inspect", MODEL, env=offline) == online
+
+
+def test_one_group_of_experts_needs_no_routing_among_groups(inspect):
+    reports = [inspect({"model_type": "deepseek_v2", "n_group": count}) for count in (1, 8)]
+    assert [found(report, "error", "n_group") for report in reports] == [False, True]

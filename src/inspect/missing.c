@@ -1,4 +1,6 @@
 /* Knows a mechanism by the key that asks for it, so it serves for families never seen. */
+#include <string.h>
+
 #include "base/numbers.h"
 #include "inspect/subject.h"
 
@@ -40,7 +42,9 @@ void name_what_is_missing(subject *self) {
     if (self->loaded) return;
     for (size_t i = 0; i < COUNT_OF(MECHANISMS); i++) {
         json_object *value = asked_for(self, MECHANISMS[i].key);
-        if (!value) continue;
+        bool one_group =
+            strcmp(MECHANISMS[i].key, "n_group") == 0 && json_object_get_int(value) == 1;
+        if (!value || one_group) continue;
         bool is_name = json_object_is_type(value, json_type_string);
         report_error(&self->out, "felsic lacks %s (%s%s%s)", MECHANISMS[i].mechanism,
                      MECHANISMS[i].key, is_name ? " is " : "",
