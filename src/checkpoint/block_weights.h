@@ -2,6 +2,7 @@
 #ifndef FELSIC_CHECKPOINT_BLOCK_WEIGHTS_H
 #define FELSIC_CHECKPOINT_BLOCK_WEIGHTS_H
 
+#include "ops/experts.h"
 #include "ops/mamba.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #define FELSIC_CHECKPOINT_ROPE_CONFIG_H
 
 #include "checkpoint/settings.h"
-#include "ops/ops.h"
+#include "ops/attention.h"
 
 /* Works out a decoder's rotation, from the old keys or from rope_parameters. `context` comes as
  * max_position_embeddings, and grows as far as the scaling is meant to stretch it. */

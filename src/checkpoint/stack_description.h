@@ -2,6 +2,7 @@
 #ifndef FELSIC_CHECKPOINT_STACK_DESCRIPTION_H
 #define FELSIC_CHECKPOINT_STACK_DESCRIPTION_H
 
+#include "ops/experts.h"
 #include "ops/mamba.h"
 
 enum { MAX_LAYERS = 1024 };

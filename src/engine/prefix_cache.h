@@ -3,7 +3,7 @@
 #ifndef FELSIC_ENGINE_PREFIX_CACHE_H
 #define FELSIC_ENGINE_PREFIX_CACHE_H
 
-#include "ops/ops.h"
+#include "ops/attention.h"
 
 enum { PREFIX_ENTRIES = 64 };
 

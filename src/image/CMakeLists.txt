@@ -1,8 +1,8 @@
 pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET GLOBAL libpng libjpeg libwebp libwebpdemux)
 find_library(GIF_LIBRARY gif REQUIRED)
 felsic_layer(image
-  SOURCES document.c gif.c image.c jpeg.c orientation.c pdf.c pixels.c png.c resize.c tiling.c
-          webp.c
+  SOURCES cutting.c document.c gif.c image.c jpeg.c orientation.c pdf.c pixels.c png.c resize.c
+          tiling.c webp.c
   USES felsic_base PkgConfig::CODECS ${GIF_LIBRARY})
 
 # 4.5 is the first whose error handlers are not global.

@@ -4,26 +4,20 @@
 
 #include <limits.h>
 #include <math.h>
-#include <string.h>
 
 #include "base/numbers.h"
-#include "image/pixels.h"
 
 /* Idefics3's processor holds its first resize to this, whatever the config says. */
 enum { SPLIT_MAX_EDGE = 4096 };
 /* Qwen's processor refuses an image that is longer than this. */
 enum { WHOLE_MAX_ASPECT = 200 };
 
-typedef struct {
-    int width, height;
-} extent;
-
 /* The pinpoint that keeps the most of the image's pixels, then the smallest, then the earliest. */
-static extent best_pinpoint(const tiling_config *config, extent image) {
-    extent best = {0};
+static image_extent best_pinpoint(const tiling_config *config, image_extent image) {
+    image_extent best = {0};
     double best_kept = -1, best_area = 0;
     for (int i = 0; i < config->pinpoint_count; i++) {
-        extent canvas = {config->pinpoints[i].width, config->pinpoints[i].height};
+        image_extent canvas = {config->pinpoints[i].width, config->pinpoints[i].height};
         double scale =
             fmin((double)canvas.width / image.width, (double)canvas.height / image.height);
         double kept = fmin(trunc(image.width * scale) * trunc(image.height * scale),
@@ -38,17 +32,19 @@ static extent best_pinpoint(const tiling_config *config, extent image) {
     return best;
 }
 
-static extent fit_canvas(extent image, extent canvas) {
+static image_extent fit_canvas(image_extent image, image_extent canvas) {
     double across = (double)canvas.width / image.width, down = (double)canvas.height / image.height;
     if (across < down)
-        return (extent){canvas.width, min_int((int)ceil(image.height * across), canvas.height)};
-    return (extent){min_int((int)ceil(image.width * down), canvas.width), canvas.height};
+        return (image_extent){canvas.width,
+                              min_int((int)ceil(image.height * across), canvas.height)};
+    return (image_extent){min_int((int)ceil(image.width * down), canvas.width), canvas.height};
 }
 
 /* Returns the row count. The reference rounds each quotient to 7 decimals and truncates it, which
  * is exact division for any side within IMAGE_MAX_SIDE. */
-static int64_t plan_anyres(const tiling_config *config, extent image, tiling_plan *plan) {
-    extent canvas = best_pinpoint(config, image);
+static int64_t plan_anyres(const tiling_config *config, image_extent image, tiling_plan *plan) {
+    image_extent canvas = best_pinpoint(config, image);
+    plan->scaled = fit_canvas(image, canvas);
     plan->grid_rows = canvas.height / config->tile_size;
     plan->grid_columns = canvas.width / config->tile_size;
     int64_t side = config->tile_side;
@@ -61,27 +57,27 @@ static int64_t plan_anyres(const tiling_config *config, extent image, tiling_pla
 }
 
 /* Keeps the aspect ratio. The short side is truncated, then raised to a multiple of `unit`. */
-static extent with_long_side(extent image, int length, int unit) {
+static image_extent with_long_side(image_extent image, int length, int unit) {
     double aspect = (double)image.width / image.height;
     bool wide = image.width >= image.height;
     int other = max_int(divide_up((int)(wide ? length / aspect : length * aspect), unit) * unit, 1);
-    return wide ? (extent){length, other} : (extent){other, length};
+    return wide ? (image_extent){length, other} : (image_extent){other, length};
 }
 
-static extent split_first_size(const tiling_config *config, extent image) {
+static image_extent split_first_size(const tiling_config *config, image_extent image) {
     if (config->longest_edge == 0) return image;
-    extent size = with_long_side(image, config->longest_edge, 2);
+    image_extent size = with_long_side(image, config->longest_edge, 2);
     bool too_long = max_int(size.width, size.height) > SPLIT_MAX_EDGE;
     return too_long ? with_long_side(size, SPLIT_MAX_EDGE, 1) : size;
 }
 
 /* Returns the row count. */
-static int64_t plan_split(const tiling_config *config, extent image, tiling_plan *plan) {
+static int64_t plan_split(const tiling_config *config, image_extent image, tiling_plan *plan) {
     int tile = config->tile_size;
-    extent size = split_first_size(config, image);
+    image_extent size = plan->scaled = split_first_size(config, image);
     int long_tiles = divide_up(max_int(size.width, size.height), tile);
     if (config->split && long_tiles > 1) {
-        extent canvas = with_long_side(size, long_tiles * tile, 1);
+        image_extent canvas = with_long_side(size, long_tiles * tile, 1);
         plan->grid_rows = divide_up(canvas.height, tile);
         plan->grid_columns = divide_up(canvas.width, tile);
     }
@@ -90,7 +86,7 @@ static int64_t plan_split(const tiling_config *config, extent image, tiling_plan
 }
 
 /* Whole squares: the nearest count on each side, or as near as the limits on pixels allow. */
-static bool plan_whole(const tiling_config *config, extent image, tiling_plan *plan,
+static bool plan_whole(const tiling_config *config, image_extent image, tiling_plan *plan,
                        felsic_error *error) {
     double width = image.width, height = image.height, unit = config->tile_size;
     if (fmax(width, height) / fmin(width, height) > WHOLE_MAX_ASPECT)
@@ -143,7 +139,7 @@ bool tiling_make_plan(const tiling_config *config, int width, int height, tiling
                       felsic_error *error) {
     *plan = (tiling_plan){0};
     if (!image_check_size(width, height, error)) return false;
-    extent image = {width, height};
+    image_extent image = {width, height};
     if (config->scheme == TILING_WHOLE) return plan_whole(config, image, plan, error);
     int64_t rows = config->scheme == TILING_ANYRES  ? plan_anyres(config, image, plan)
                    : config->scheme == TILING_SPLIT ? plan_split(config, image, plan)
@@ -155,127 +151,6 @@ bool tiling_make_plan(const tiling_config *config, int width, int height, tiling
     plan->tile_count = (int)tiles;
     plan->row_count = (int)rows;
     return true;
-}
-
-static size_t tile_bytes(const tiling_config *config) {
-    return (size_t)config->tile_size * config->tile_size * 3;
-}
-
-static size_t grid_bytes(const tiling_config *config, const tiling_plan *plan) {
-    return tile_bytes(config) * plan->grid_rows * plan->grid_columns;
-}
-
-size_t tiling_tile_bytes(const tiling_config *config, const tiling_plan *plan) {
-    return config->scheme == TILING_WHOLE ? grid_bytes(config, plan) : tile_bytes(config);
-}
-
-static extent grid_canvas(const tiling_config *config, const tiling_plan *plan) {
-    return (extent){plan->grid_columns * config->tile_size, plan->grid_rows * config->tile_size};
-}
-
-/* Replaces `*image` by a resized one, which `*owned` then holds. */
-static bool rescale(const tiling_config *config, extent size, thread_pool *pool,
-                    felsic_image *image, felsic_image *owned, felsic_error *error) {
-    if (size.width == image->width && size.height == image->height) return true;
-    felsic_image resized = {0};
-    bool ok = image_allocate(&resized, size.width, size.height, 3, error) &&
-              image_resize(image, config->filter, pool, &resized, error);
-    image_release(owned);
-    *image = *owned = resized;
-    return ok;
-}
-
-/* Centres the image on a black canvas, and cuts that into tiles, row by row. */
-static void cut_grid(const tiling_config *config, const tiling_plan *plan,
-                     const felsic_image *image, uint8_t *tiles) {
-    int size = config->tile_size;
-    extent canvas = grid_canvas(config, plan);
-    int left = (canvas.width - image->width) / 2, top = (canvas.height - image->height) / 2;
-    memset(tiles, 0, grid_bytes(config, plan));
-    for (int y = top; y < top + image->height; y++) {
-        for (int x = left, count; x < left + image->width; x += count) {
-            count = min_int(size - x % size, left + image->width - x);
-            int index = y / size * plan->grid_columns + x / size;
-            felsic_image tile = {size, size, tiles + index * tile_bytes(config)};
-            memcpy(image_pixel(&tile, x % size, y % size), image_pixel(image, x - left, y - top),
-                   (size_t)count * 3);
-        }
-    }
-}
-
-static bool cut_overview(const tiling_config *config, const felsic_image *image, thread_pool *pool,
-                         uint8_t *tile, felsic_error *error) {
-    felsic_image overview = {.width = config->tile_size, .height = config->tile_size};
-    overview.pixels = tile;
-    return image_resize(image, config->filter, pool, &overview, error);
-}
-
-/* Copies as much of the middle of one image as fits into the middle of another. */
-static void copy_centred(const felsic_image *from, const felsic_image *to) {
-    int width = min_int(from->width, to->width), height = min_int(from->height, to->height);
-    for (int y = 0; y < height; y++)
-        memcpy(image_pixel(to, (to->width - width) / 2, (to->height - height) / 2 + y),
-               image_pixel(from, (from->width - width) / 2, (from->height - height) / 2 + y),
-               (size_t)width * 3);
-}
-
-/* Replaces `*image` by a square one, which `*owned` then holds. */
-static bool pad_to_square(const tiling_config *config, felsic_image *image, felsic_image *owned,
-                          felsic_error *error) {
-    int side = max_int(image->width, image->height);
-    if (!image_allocate(owned, side, side, 3, error)) return false;
-    for (size_t i = 0; i < (size_t)side * side; i++)
-        memcpy(owned->pixels + i * 3, config->background, 3);
-    copy_centred(image, owned);
-    *image = *owned;
-    return true;
-}
-
-static extent with_short_side(const felsic_image *image, int length) {
-    double short_side = min_int(image->width, image->height),
-           long_side = max_int(image->width, image->height);
-    int other = (int)fmin(length * long_side / short_side, INT_MAX);
-    return image->width <= image->height ? (extent){length, other} : (extent){other, length};
-}
-
-static bool cut_middle(const tiling_config *config, felsic_image image, thread_pool *pool,
-                       uint8_t *pixels, felsic_error *error) {
-    felsic_image owned = {0}, tile = {.width = config->tile_size, .height = config->tile_size};
-    tile.pixels = pixels;
-    bool ok = !config->pad || pad_to_square(config, &image, &owned, error);
-    extent size = config->shortest_edge ? with_short_side(&image, config->shortest_edge)
-                                        : (extent){tile.width, tile.height};
-    ok = ok && rescale(config, size, pool, &image, &owned, error);
-    if (ok)
-        copy_centred(&image, &tile);
-    else
-        error_prefix(error, "the image, padded and resized for this model");
-    image_release(&owned);
-    return ok;
-}
-
-bool tiling_cut(const tiling_config *config, const tiling_plan *plan, const felsic_image *image,
-                thread_pool *pool, uint8_t *tiles, felsic_error *error) {
-    if (config->scheme == TILING_CROP) return cut_middle(config, *image, pool, tiles, error);
-    felsic_image scaled = *image, owned = {0};
-    extent size = {image->width, image->height}, canvas = grid_canvas(config, plan);
-    bool has_grid = plan->grid_rows > 0, ok;
-    if (config->scheme == TILING_WHOLE) {
-        ok = rescale(config, canvas, pool, &scaled, &owned, error);
-    } else if (config->scheme == TILING_ANYRES) {
-        ok = cut_overview(config, image, pool, tiles, error) &&
-             rescale(config, fit_canvas(size, canvas), pool, &scaled, &owned, error);
-        tiles += tile_bytes(config);
-    } else {
-        /* Each resize starts from the one before, the overview's too. */
-        uint8_t *last = tiles + (plan->tile_count - 1) * tile_bytes(config);
-        ok = rescale(config, split_first_size(config, size), pool, &scaled, &owned, error) &&
-             (!has_grid || rescale(config, canvas, pool, &scaled, &owned, error)) &&
-             cut_overview(config, &scaled, pool, last, error);
-    }
-    if (ok && has_grid) cut_grid(config, plan, &scaled, tiles);
-    image_release(&owned);
-    return ok;
 }
 
 static int kept_columns(const tiling_config *config, const tiling_plan *plan) {

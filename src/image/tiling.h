@@ -37,6 +37,11 @@ typedef struct {
 } tiling_config;
 
 typedef struct {
+    int width, height;
+} image_extent;
+
+typedef struct {
+    image_extent scaled; /* with TILING_ANYRES or TILING_SPLIT: what it is first resized to */
     int grid_rows, grid_columns; /* both 0 when there is only the overview */
     int tile_count;              /* with the overview; 1 for a whole image */
     int row_count;               /* image rows in the prompt, with newline rows */

@@ -1,4 +1,6 @@
 /* Attention over a ragged batch in two parallel passes: write the cache, then read it. */
+#include "ops/attention.h"
+
 #include <string.h>
 
 #include "ops/device.h"

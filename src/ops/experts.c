@@ -1,6 +1,8 @@
 /* A sparse feed-forward. Each row's choices of expert are sorted into one group for each expert,
  * so that a group is one product on the fast matmul, and one parallel pass covers every group. A
  * row's results are then summed in the order of its own choices, whatever else is in the batch. */
+#include "ops/experts.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

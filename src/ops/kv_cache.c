@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ops/ops.h"
+#include "ops/attention.h"
 
 static const char WHAT[] = "the KV cache";
 

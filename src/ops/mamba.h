@@ -2,7 +2,7 @@
 #ifndef FELSIC_OPS_MAMBA_H
 #define FELSIC_OPS_MAMBA_H
 
-#include "ops/ops.h"
+#include "ops/attention.h"
 
 enum { MAX_TAPS = 64 };
 

@@ -1,6 +1,7 @@
 /* The angles by which attention rotates queries and keys. */
 #include <math.h>
 
+#include "ops/attention.h"
 #include "ops/device.h"
 
 float rope_frequency(float theta, int pair, int size) {
