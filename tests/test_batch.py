@@ -1,5 +1,6 @@
 """felsic batch: its records, its failures, and resuming."""
 
+import csv
 import json
 import os
 import random
@@ -359,6 +360,16 @@ def test_a_schema_gives_data(batch):
         read("out/a.png.csv").decode()
         == f"page,paid,kind,total\n1,{json.dumps(paid)},'=bill,-4.5\n"
     )
+
+
+def test_a_long_number_reaches_the_csv_whole(batch):
+    picture("a.png")
+    data = {"account": 40702810900000012345, "note": '\\"' + "7" * 20, "rate": -1.25e-300}
+    record = {"input": "a.png", "page": 1, "text": "", "data": data, "finish_reason": "stop"}
+    write("out.jsonl", json.dumps(record) + "\n")
+    assert batch("a.png", "--export", "out", "--format", "csv")["resumed"] == 1
+    [row] = csv.DictReader(read("out/a.png.csv").decode().splitlines())
+    assert row == {key: str(value) for key, value in ({"page": 1} | data).items()}
 
 
 def test_deeply_nested_data_is_kept_and_resumed(batch):

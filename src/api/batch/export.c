@@ -137,11 +137,34 @@ static void write_csv(json_object *records, buffer *out) {
     buffer_free(&cells);
 }
 
+/* json-c would clamp a whole number past 64 bits, such as an account's, so those become strings. */
+static json_object *parse_exactly(const char *record, felsic_error *error) {
+    enum { SAFE_DIGITS = 18 };
+    buffer text = {0};
+    bool quoted = false;
+    for (size_t length; *record; record += length) {
+        size_t number = quoted ? 0 : strspn(record, "-+.eE0123456789");
+        length = number ? number : *record == '\\' && record[1] ? 2 : 1;
+        quoted ^= *record == '"';
+        bool is_long = number > SAFE_DIGITS && strspn(record, "-0123456789") == number;
+        buffer_append(&text, "\"", is_long);
+        buffer_append(&text, record, length);
+        buffer_append(&text, "\"", is_long);
+    }
+    json_object *parsed = NULL;
+    if (buffer_reserve(&text, 0))
+        parsed = json_parse(text.data, text.length, json_type_object, error);
+    else
+        out_of_memory(error, WHAT);
+    buffer_free(&text);
+    return parsed;
+}
+
 static json_object *parse_all(const char *const *records, int count, felsic_error *error) {
     json_object *list = json_object_new_array_ext(count + 1);
     if (!list) out_of_memory(error, WHAT);
     for (int i = 0; list && i < count; i++) {
-        json_object *record = json_parse(records[i], strlen(records[i]), json_type_object, error);
+        json_object *record = parse_exactly(records[i], error);
         if (record && json_object_array_add(list, record) == 0) continue;
         json_object_put(list);
         return NULL;
