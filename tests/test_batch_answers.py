@@ -135,6 +135,11 @@ def test_doctags_become_markdown(convert):
     assert convert("<doctag><otsl><fcel>cut<fcel>sh", "doctags") == "| cut | sh |\n|---|---|"
 
 
+def test_a_table_that_the_model_left_empty_is_marked(convert):
+    answer = "<text>a</text><otsl><loc_40><loc_131></otsl><text>b</text>"
+    assert convert(answer, "doctags") == "a\n\n<!-- table -->\n\nb"
+
+
 def test_markdown_is_unwrapped(convert):
     for answer in "```markdown\n# A\n```\n", "<doc> # A </doc>", "```md\n# A", " # A\n":
         assert convert(answer, "markdown") == "# A"

@@ -111,8 +111,8 @@ static void write_figure(writer *self, passage inside, bool is_table) {
     self->out->failed |= cells.failed;
     if (cells.length && !cells.failed)
         write_rows(self, cells.data);
-    else if (!is_table)
-        write_text(self, passage_of("<!-- image -->"), false);
+    else
+        write_text(self, passage_of(is_table ? "<!-- table -->" : "<!-- image -->"), false);
     buffer_free(&cells);
 }
 
