@@ -3,19 +3,14 @@
 #include <stdlib.h>
 
 #include "commands.h"
-#include "console.h"
 #include "hub/hub.h"
 #include "input.h"
 
+/* As a tree of JSON, they would take many times the memory of the text. */
 static void print_ids(const int32_t *ids, size_t count, bool as_json) {
-    if (as_json) {
-        json_object *result = must(json_object_new_object());
-        put_ids(result, "ids", ids, count);
-        print_result(result, true);
-        return;
-    }
-    for (size_t i = 0; i < count; i++) printf(i ? " %d" : "%d", ids[i]);
-    puts("");
+    fputs(as_json ? "{\"ids\":[" : "", stdout);
+    for (size_t i = 0; i < count; i++) printf(i == 0 ? "%d" : as_json ? ",%d" : " %d", ids[i]);
+    puts(as_json ? "]}" : "");
 }
 
 static bool tokenize_text(const arguments *args, const input_bytes *text, felsic_error *error) {
