@@ -75,6 +75,7 @@ class Materials:
 
     def _link(self, path: Path) -> None:
         words = [str(self._build / "felsic"), "pull", "--no-update", f"ibm-granite/{path.name}"]
+        path.unlink(missing_ok=True)  # a link to a revision that has gone
         path.symlink_to(subprocess.check_output(words, text=True).strip())
 
     def _shrink(self, real: str, path: Path) -> None:
