@@ -25,8 +25,8 @@ endforeach()
 add_executable(example_answer ${FELSIC_ROOT}/examples/answer.c)
 target_link_libraries(example_answer PRIVATE felsic_library)
 
-# `make fuzz` has its own build. This is never built, and only puts its files under clang-tidy.
-file(GLOB lint_sources CONFIGURE_DEPENDS fuzz/*.c)
+# `make fuzz` and a test build these. This target is never built: it puts them under clang-tidy.
+file(GLOB lint_sources CONFIGURE_DEPENDS faults/*.c fuzz/*.c)
 add_library(lint_only OBJECT EXCLUDE_FROM_ALL ${lint_sources})
 target_link_libraries(lint_only PRIVATE felsic_base)
 target_include_directories(lint_only PRIVATE ${FELSIC_ROOT}/app ${FELSIC_ROOT}/app/cli)

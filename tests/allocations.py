@@ -28,7 +28,8 @@ def build_allocator(folder):
     source = Path(__file__).parent / "faults" / "allocator.c"
     library = folder / "allocator.so"
     # With tail calls, LeakSanitizer still knows the dynamic linker's memory for what it is.
-    subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", library, "-ldl"], check=True)
+    options = "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC"
+    subprocess.run(["cc", *options, source, "-o", library, "-ldl"], check=True)
     return library
 
 

@@ -3,7 +3,6 @@
  *
  *   ALLOCATION_LOG=FILE        gets a line with the site of each allocation
  *   ALLOCATION_FAULT='SITE N'  fails that site's N-th, from 0; the log then gets only that one */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
@@ -86,24 +85,25 @@ void *malloc(size_t size) {
     return FAILS() ? NULL : next(size);
 }
 
-void *calloc(size_t count, size_t size) {
+void *calloc(size_t nmemb, size_t size) {
     NEXT(calloc);
-    return FAILS() ? NULL : next(count, size);
+    return FAILS() ? NULL : next(nmemb, size);
 }
 
-void *realloc(void *old, size_t size) {
+void *realloc(void *ptr, size_t size) {
     NEXT(realloc);
-    return FAILS() ? NULL : next(old, size);
+    return FAILS() ? NULL : next(ptr, size);
 }
 
-char *strdup(const char *text) {
+char *strdup(const char *s) {
     if (FAILS()) return NULL;
     NEXT(malloc);
-    char *copy = next(strlen(text) + 1);
-    return copy ? memcpy(copy, text, strlen(text) + 1) : NULL;
+    char *copy = next(strlen(s) + 1);
+    return copy ? memcpy(copy, s, strlen(s) + 1) : NULL;
 }
 
-void *mmap(void *place, size_t size, int protection, int flags, int file, off_t offset) {
-    return FAILS() ? MAP_FAILED
-                   : (void *)syscall(SYS_mmap, place, size, protection, flags, file, offset);
+void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset) {
+    if (FAILS()) return MAP_FAILED;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the system gives the address as a number.
+    return (void *)syscall(SYS_mmap, addr, len, prot, flags, fd, offset);
 }
