@@ -1,12 +1,8 @@
 #include "base/json.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "base/budget.h"
-#include "base/buffer.h"
 #include "base/file.h"
+#include "compat/mended_json.h"
 
 enum { MAX_DEPTH = 64, MAX_PARSED_BYTES = BUDGET(1 << 30) };
 /* About what json-c spends on each, beside its text. */
@@ -36,43 +32,7 @@ static bool fits_once_parsed(const char *text, size_t length) {
     return cost <= MAX_PARSED_BYTES;
 }
 
-/* The value of the escape \uXXXX at `text`, or 0. */
-static uint32_t escaped_unit(const char *text) {
-    if (text[0] != '\\' || text[1] != 'u') return 0;
-    char digits[5] = {text[2], text[3], text[4], text[5], '\0'};
-    return (uint32_t)strtoul(digits, NULL, 16);
-}
-
-/* json-c 0.16 turns some escaped surrogate pairs, such as CJK Extension F's, into U+FFFD. This
- * writes pairs as UTF-8, and leaves `rewritten` empty if there are none. */
-static void spell_out_pairs(const char *text, size_t length, buffer *rewritten) {
-    enum { PAIR = 12 };
-    const char *end = text + length, *copied = text;
-    for (const char *at = text; (at = memchr(at, '\\', end - at)) && end - at >= PAIR; at += 2) {
-        uint32_t high = escaped_unit(at) - 0xd800, low = escaped_unit(at + PAIR / 2) - 0xdc00;
-        if (high >= 0x400 || low >= 0x400) continue;
-        uint32_t code = 0x10000 + (high << 10 | low);
-        const uint8_t bytes[] = {0xf0 | code >> 18, 0x80 | (code >> 12 & 63),
-                                 0x80 | (code >> 6 & 63), 0x80 | (code & 63)};
-        buffer_append(rewritten, copied, at - copied);
-        buffer_append(rewritten, bytes, sizeof bytes);
-        copied = at + PAIR;
-        at = copied - 2;
-    }
-    if (copied != text) buffer_append(rewritten, copied, end - copied);
-}
-
-/* Before 0.17, json-c leaves out a string that its buffer cannot grow to hold. */
-static bool reserve_string(json_tokener *tokener, int size) {
-#if JSON_C_VERSION_NUM < 17 << 8
-    char *room = realloc(tokener->pb->buf, (size_t)size);
-    if (!room) return false;
-    *tokener->pb = (printbuf){.buf = room, .size = size};
-#endif
-    return tokener && size;
-}
-
-static json_object *parse(const char *text, size_t length, json_type type, felsic_error *error) {
+json_object *json_parse(const char *text, size_t length, json_type type, felsic_error *error) {
     if (length >= INT_MAX - 2) {
         error_set(error, FELSIC_TOO_LARGE, "JSON of over 2 GB");
         return NULL;
@@ -83,46 +43,20 @@ static json_object *parse(const char *text, size_t length, json_type type, felsi
                   MAX_PARSED_BYTES >> 20);
         return NULL;
     }
-    json_tokener *tokener = json_tokener_new_ex(MAX_DEPTH);
-    if (!tokener || !reserve_string(tokener, (int)length + 2)) {
-        if (tokener) json_tokener_free(tokener);
+    parsed_json parsed = parse_json(text, length, MAX_DEPTH, 0);
+    if (parsed.lacks_memory)
         out_of_memory(error, "JSON");
-        return NULL;
-    }
-    errno = 0;
-    json_object *value = json_tokener_parse_ex(tokener, text, (int)length);
-    enum json_tokener_error problem = json_tokener_get_error(tokener);
-    size_t end = json_tokener_get_parse_end(tokener);
-    bool lacks_memory = errno == ENOMEM && (!value || end < length);
-    json_tokener_free(tokener);
-
-    if (lacks_memory)
-        out_of_memory(error, "JSON");
-    else if (problem == json_tokener_continue)
-        error_set(error, FELSIC_BAD_INPUT, "the JSON is cut short at byte %zu", end);
-    else if (problem != json_tokener_success || end < length)
-        error_set(error, FELSIC_BAD_INPUT, "invalid JSON at byte %zu: %s", end,
-                  problem ? json_tokener_error_desc(problem) : "text after the value");
-    else if (!json_object_is_type(value, type))
+    else if (parsed.fault == json_tokener_continue)
+        error_set(error, FELSIC_BAD_INPUT, "the JSON is cut short at byte %zu", parsed.end);
+    else if (parsed.fault != json_tokener_success || parsed.has_more)
+        error_set(error, FELSIC_BAD_INPUT, "invalid JSON at byte %zu: %s", parsed.end,
+                  parsed.fault ? json_tokener_error_desc(parsed.fault) : "text after the value");
+    else if (!json_object_is_type(parsed.value, type))
         error_set(error, FELSIC_BAD_INPUT, "expected a JSON %s", json_type_to_name(type));
     else
-        return value;
-    json_object_put(value);
+        return parsed.value;
+    json_object_put(parsed.value);
     return NULL;
-}
-
-json_object *json_parse(const char *text, size_t length, json_type type, felsic_error *error) {
-    buffer rewritten = {0};
-    spell_out_pairs(text, length, &rewritten);
-    json_object *value = NULL;
-    if (rewritten.failed)
-        out_of_memory(error, "JSON");
-    else if (rewritten.data)
-        value = parse(rewritten.data, rewritten.length, type, error);
-    else
-        value = parse(text, length, type, error);
-    buffer_free(&rewritten);
-    return value;
 }
 
 json_object *json_read_file(const char *folder, const char *name, felsic_error *error) {
