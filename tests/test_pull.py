@@ -146,9 +146,9 @@ def test_tokenize_pulls_the_tokenizer_and_run_the_rest_of_that_revision(
     assert contents(snapshot) == real_files
 
 
-@pytest.mark.parametrize("listed", [True, False])
-def test_another_programs_snapshot_is_used(felsic, hub, cached, real_files, listed):
-    """It has no marks for absent files. A listing settles the matter; else the hub is asked."""
+@pytest.mark.parametrize(("listed", "status"), [(True, 401), (False, 401), (False, 503)])
+def test_another_programs_snapshot_is_used(felsic, hub, cached, real_files, listed, status):
+    """It has no marks for absent files. A listing settles it; else the hub is asked once."""
     hub.publish(real_files)
     pull(felsic)
     shutil.rmtree(cached / ".no_exist")
@@ -157,7 +157,7 @@ def test_another_programs_snapshot_is_used(felsic, hub, cached, real_files, list
         listing = {"format_version": 1, "files": {name: {} for name in real_files}}
         (cached / "trees" / f"{hub.main}.json").write_text(json.dumps(listing))
     hub.requests.clear()
-    hub.statuses = [401]
+    hub.statuses = [status]
     assert len(answer(felsic)) == 2
     assert len(hub.requests) == (0 if listed else 1)
 

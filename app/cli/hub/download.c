@@ -193,7 +193,7 @@ file_state hub_describe(hub_repository *repository, const char *name, http_reply
     int failures = 0;
     do {
         self.about = http_head(&repository->client, address.text);
-    } while (is_transient(&self.about) && may_retry(&failures));
+    } while (is_transient(&self.about) && !repository->client.hurried && may_retry(&failures));
     if (says_absent(&self.about)) {
         if (repository->cache.commit[0]) hub_cache_mark_absent(&repository->cache, name);
         return FILE_ABSENT;

@@ -6,7 +6,7 @@
 
 #include "hub/cache.h"
 
-enum { MAX_REDIRECTS = 10, CONNECT_SECONDS = 15, STALL_SECONDS = 60 };
+enum { MAX_REDIRECTS = 10, CONNECT_SECONDS = 15, STALL_SECONDS = 60, HURRIED_SECONDS = 5 };
 
 /* One request with its redirects. */
 typedef struct {
@@ -137,6 +137,8 @@ static void follow(http_client *client, exchange *self, const char *path, const 
     self->curl = client->curl;
     curl_easy_setopt(self->curl, self->sink ? CURLOPT_HTTPGET : CURLOPT_NOBODY, 1L);
     curl_easy_setopt(self->curl, CURLOPT_RANGE, range);
+    curl_easy_setopt(self->curl, CURLOPT_TIMEOUT,
+                     client->hurried && !self->sink ? HURRIED_SECONDS : 0L);
     curl_easy_setopt(self->curl, CURLOPT_HEADERDATA, self);
     curl_easy_setopt(self->curl, CURLOPT_WRITEDATA, self);
     curl_easy_setopt(self->curl, CURLOPT_ERRORBUFFER, self->reply.problem);

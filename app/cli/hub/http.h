@@ -11,6 +11,7 @@ typedef struct {
     CURL *curl;
     struct curl_slist *authorization; /* NULL without a token */
     path_name endpoint;
+    bool hurried; /* the caller can do without an answer: little patience, and no second attempt */
 } http_client;
 
 enum { HTTP_FIELD_SIZE = 128 };

@@ -140,13 +140,14 @@ static bool gather(gathering *self, hub_need need, felsic_error *error) {
            obtain_optional(self, MODEL_FILES, error) && (!runs || require_weights(self, error));
 }
 
+/* A snapshot may be whole without saying which optional files do not exist. The hub is asked, but a
+ * machine that cannot reach it must not wait long at every start. */
 static bool gather_or_make_do(gathering *self, hub_need need, felsic_error *error) {
-    if (gather(self, need, error)) return true;
-    /* Another program's snapshot may be whole without saying which optional files do not exist. */
-    if (self->refresh || !self->repository.unanswered) return false;
-    felsic_error ignored;
-    self->offline = true;
-    return gather(self, need, &ignored);
+    gathering cached = *self;
+    cached.offline = true;
+    bool is_whole = !self->refresh && gather(&cached, need, &(felsic_error){0});
+    self->repository.client.hurried = is_whole;
+    return gather(self, need, error) || (is_whole && self->repository.unanswered);
 }
 
 /* How many plain names slashes part it into; 0 if any is not one. */
