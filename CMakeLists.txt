@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(felsic VERSION 0.2.0 LANGUAGES C
+project(felsic VERSION 0.2.1 LANGUAGES C
         DESCRIPTION "IBM Granite vision and language models on the CPU")
 
 option(FELSIC_TESTS "Build the tests" OFF)

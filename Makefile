@@ -1,22 +1,23 @@
 # A front for CMake. On Debian and Ubuntu, each target installs what it needs.
 #
-#   make          builds build/felsic and build/libfelsic.so
-#   make install  installs under PREFIX, /usr/local by default
-#   make deb      builds a Debian package in dist/
-#   make wheel    builds a Python wheel in dist/ that carries the libraries it needs
-#   make run      answers a question about examples/page.png; MODEL=FOLDER_OR_ID picks the model
-#   make test     lints, then tests a -Werror build, one with ASan and UBSan, and NEON under qemu
-#   make fuzz     a short, seeded run of each parser's fuzzer; `make test` ends with it
-#   make lint     clang-format, clang-tidy, ruff and mypy
-#   make parity   compares with transformers on real weights; downloads torch and models
-#   make bench    times felsic beside its peers; takes an hour or more, and 50 GB of disk
-#   make bench-server   times and soaks felsic serve, also under ThreadSanitizer
-#   make test-browser   tests the web page in Chromium
-#   make test-installs  runs the wheel and the .deb in a bare Debian, and pip from git; needs root
-#   make test-docling   converts PDFs with Docling; downloads granite-docling-258M
-#   make test-ray       compares two Ray workers with felsic batch
-#   make bench-documents  scores felsic batch, and measures its memory and its pages per hour
-#   make bench-python   times the Python package beside the command
+#   make                   builds build/felsic and build/libfelsic.so
+#   make install           installs under PREFIX, /usr/local by default
+#   make deb               builds a Debian package in dist/
+#   make wheel             builds a Python wheel in dist/ that carries the libraries it needs
+#   make run               answers a question about examples/page.png; MODEL= picks the model
+#   make test              lints; tests with -Werror, with ASan and UBSan, and NEON under qemu
+#   make fuzz              a short, seeded run of each parser's fuzzer; `make test` ends with it
+#   make lint              clang-format, clang-tidy, ruff and mypy
+#   make parity            compares with transformers on real weights; downloads torch and models
+#   make bench             times felsic beside its peers; takes an hour or more, and 50 GB of disk
+#   make bench-server      times and soaks felsic serve, also under ThreadSanitizer
+#   make test-browser      tests the web page in Chromium
+#   make test-installs     runs the wheel and the .deb in a bare Debian, and pip from git; needs root
+#   make test-docling      converts PDFs with Docling; downloads granite-docling-258M
+#   make test-ray          compares two Ray workers with felsic batch
+#   make bench-documents   scores felsic batch, and measures its memory and its pages per hour
+#   make bench-interfaces  times each feature by command line, C, Python and HTTP
+#   make bench-python      times the Python package beside the command
 
 SERVER_MODEL ?= ibm-granite/granite-4.0-micro
 MODEL ?= ibm-granite/granite-vision-3.3-2b
@@ -40,7 +41,7 @@ CHECKED := -DFELSIC_TESTS=ON -DFELSIC_WERROR=ON --log-level=WARNING
 
 .PHONY: all run test lint test-release test-sanitized test-neon fuzz parity bench clean
 .PHONY: install deb wheel test-installs test-docling test-ray bench-python installed-package
-.PHONY: bench-documents bench-server test-browser
+.PHONY: bench-documents bench-interfaces bench-server test-browser
 .PHONY: build-packages test-packages configure-checked
 .NOTPARALLEL:
 
@@ -125,6 +126,10 @@ bench-documents: all .venv/installed
 	.venv/bin/python bench/documents.py accuracy
 	.venv/bin/python bench/documents.py memory
 	.venv/bin/python bench/documents.py speed
+
+bench-interfaces: configure-checked .venv/installed
+	cmake --build build --parallel $(JOBS) --target felsic felsic_library bench_interface_c
+	.venv/bin/python bench/interfaces.py
 
 bench-server: configure-checked .venv/installed
 	cmake --build build --parallel $(JOBS) --target felsic

@@ -18,7 +18,7 @@ struct felsic_model {
     const char *const *infill_markers; /* before the prefix, the suffix and the middle; or NULL */
     felsic_info info;
     uint64_t text_checksum;  /* of its files other than the weights */
-    char name[NAME_MAX + 1]; /* its folder's, by which records before 0.3.0 know it */
+    char name[NAME_MAX + 1]; /* its folder's, by which records before 0.2.1 know it */
 };
 
 /* Refuses images for a text model. */

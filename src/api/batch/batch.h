@@ -25,7 +25,7 @@ struct felsic_batch {
     felsic_grammar *grammar;
     bool keep_loops;
     short_digest settings;
-    short_digest former_settings; /* as versions before 0.3.0 would write them */
+    short_digest former_settings; /* as versions before 0.2.1 would write them */
     batch_page *pages;
     int page_count;
     buffer record;
