@@ -325,6 +325,7 @@ def test_a_wrong_line_fails_alone(felsic, text_model):
         b'{"prompt": "a", "max_tokens": -1}': '"max_tokens" must be',
         b'{"prompt": "a", "temperature": NaN}': '"temperature" must be',
         b'{"id": NaN}': '"id" must be',
+        b'{"id": 40702810900000012345}': "fits 64 bits",
         b'{"messages": %s}' % (b"[" * 63 + b"]" * 63): "nested too deeply",
         b"{}": "needs an input, a prompt or messages",
         b'{"messages": []}': "needs an input, a prompt or messages",

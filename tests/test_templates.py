@@ -327,6 +327,7 @@ def test_fields_are_prepared_as_in_transformers(render):
         (HELLO, {"tools": ["a"]}, '"tools" must be a list of objects'),
         (HELLO, {"documents": "a"}, '"documents" must be a list of objects'),
         (HELLO, {"limit": 2**63}, "more than 64 bits"),
+        (HELLO, {"limit": -(10**20)}, "more than 64 bits"),
     ],
 )
 def test_bad_messages_are_refused(render, messages, variables, message):

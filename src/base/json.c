@@ -96,6 +96,12 @@ const char *json_string_member(const json_object *object, const char *key) {
     return json_object_get_string(json_typed_member(object, key, json_type_string));
 }
 
+bool json_is_clamped(const json_object *value) {
+    return json_object_is_type(value, json_type_int) &&
+           (json_object_get_uint64(value) == UINT64_MAX ||
+            json_object_get_int64(value) == INT64_MIN);
+}
+
 size_t json_list_length(const json_object *list) {
     return json_object_is_type(list, json_type_array) ? json_object_array_length(list) : 0;
 }

@@ -20,6 +20,9 @@ json_object *json_member(const json_object *object, const char *key);
 json_object *json_typed_member(const json_object *object, const char *key, json_type type);
 const char *json_string_member(const json_object *object, const char *key);
 
+/* Whether it may stand for a longer integer, which json-c clamps to 64 bits. */
+bool json_is_clamped(const json_object *value);
+
 /* 0 for anything but a list. */
 size_t json_list_length(const json_object *list);
 

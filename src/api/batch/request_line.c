@@ -19,7 +19,7 @@ static const struct {
     double most; /* of a number, which is not negative; 0 for any */
     const char *wanted;
 } KEYS[] = {
-    {"id", STRING | WHOLE, 0, "a string or a whole number"},
+    {"id", STRING | WHOLE, 0, "a string, or a whole number that fits 64 bits"},
     {"input", STRING, 0, "a file's path"},
     {"image", STRING, 0, "a file's path"},
     {"pages", STRING | WHOLE, 0, "a number, or a string such as \"1-3,7\""},
@@ -55,14 +55,16 @@ json_object *request_line_parse(passage line, felsic_error *error) {
     return NULL;
 }
 
+static bool is_of_kind(size_t row, json_object *value) {
+    if (!(KEYS[row].types & 1U << json_object_get_type(value))) return false;
+    if (KEYS[row].most == 0) return !json_is_clamped(value);
+    return json_object_get_double(value) >= 0 && json_object_get_double(value) <= KEYS[row].most;
+}
+
 static bool check_member(const char *key, json_object *value, felsic_error *error) {
     for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
         if (strcmp(KEYS[i].key, key) != 0) continue;
-        bool fits = KEYS[i].types & 1U << json_object_get_type(value);
-        if (fits && KEYS[i].most > 0)
-            fits =
-                json_object_get_double(value) >= 0 && json_object_get_double(value) <= KEYS[i].most;
-        return !value || fits ||
+        return !value || is_of_kind(i, value) ||
                failure(error, FELSIC_BAD_INPUT, "\"%s\" must be %s", key, KEYS[i].wanted);
     }
     return failure(error, FELSIC_BAD_INPUT, "a request has no key \"%.60s\"", key);
@@ -79,5 +81,5 @@ bool request_line_check(json_object *request, felsic_error *error) {
 
 json_object *request_line_id(const json_object *request) {
     json_object *id = json_member(request, "id");
-    return KEYS[0].types & 1U << json_object_get_type(id) ? id : NULL;
+    return is_of_kind(0, id) ? id : NULL;
 }

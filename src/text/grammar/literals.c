@@ -123,9 +123,7 @@ const rule *literal_word(builder *b, json_types type, bool truth, spelling how) 
 static const rule *number_rule(builder *b, json_object *number) {
     number_bound exact = {json_number(number), false};
     bool is_integer = json_object_is_type(number, json_type_int);
-    /* json-c clamps integers to these two. */
-    if (!isfinite(exact.value) ||
-        (is_integer && (exact.value == UINT64_MAX || exact.value == INT64_MIN)))
+    if (!isfinite(exact.value) || json_is_clamped(number))
         builder_decline(b, "a number in \"enum\" or \"const\" needs more than 64 bits");
     if (!is_integer) return numerals_in(b, (number_range){exact, exact}, false);
     char text[24];

@@ -52,7 +52,7 @@ value import_json(jinja *j, json_object *source, uint8_t origin, const char *whe
     case json_type_double:
         return float_value(json_object_get_double(source));
     case json_type_int:
-        if (json_object_get_uint64(source) > INT64_MAX)
+        if (json_is_clamped(source) || json_object_get_uint64(source) > INT64_MAX)
             jinja_fail(j, FELSIC_TOO_LARGE, "%s: an integer needs more than 64 bits", where);
         return int_value(json_object_get_int64(source));
     case json_type_string:
