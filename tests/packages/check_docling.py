@@ -30,12 +30,13 @@ from serving import Server
 FOLDER = felsic.pull("ibm-granite/granite-docling-258M", update=False)
 
 
-@pytest.fixture(scope="module")
-def url(build):
-    with Server(build, FOLDER) as server:
+@pytest.fixture
+def url(build, precision):
+    with Server(build, FOLDER, "--precision", precision) as server:
         yield f"{server.url}/v1/chat/completions"
 
 
+@pytest.mark.parametrize("precision", ["q8"])
 def test_the_example_converts_a_pdf(url, tmp_path):
     Image.open(ROOT / "examples/page.png").save(tmp_path / "page.pdf", resolution=144, quality=95)
     example = ROOT / "examples/convert_with_docling.py"
@@ -58,7 +59,9 @@ class KnowsBarCharts(VlmPipeline):
         super()._enrich_page_document(conversion, page, document)
 
 
-def test_a_chart_is_described_by_the_server_and_read_by_the_plug_in(url, tmp_path):
+# On Docling's crop the model's first token is nearly a tie, 53% to 46%, which rounding can turn.
+@pytest.mark.parametrize("precision", ["f32"])
+def test_a_chart_is_described_by_the_server_and_read_by_the_plug_in(url, precision, tmp_path):
     page = Image.new("RGB", (1224, 1584), "white")
     page.paste(draw_chart(), (112, 200))
     page.save(tmp_path / "chart.pdf", resolution=144, quality=95)
@@ -71,7 +74,8 @@ def test_a_chart_is_described_by_the_server_and_read_by_the_plug_in(url, tmp_pat
     charts = ChartExtractionVlmEngineOptions.from_preset("granite_vision_v3_3")
     charts.model_spec.prompt = "Convert chart to table."  # this model's own
     charts.model_spec.max_new_tokens = 200
-    pipeline = with_charts(KnowsBarCharts, felsic.Model(FOLDER), charts, classify=False)
+    model = felsic.Model(FOLDER, precision=precision)
+    pipeline = with_charts(KnowsBarCharts, model, charts, classify=False)
     pdf = PdfFormatOption(pipeline_cls=pipeline, pipeline_options=options)
     converter = DocumentConverter(format_options={InputFormat.PDF: pdf})
     (picture,) = converter.convert(tmp_path / "chart.pdf").document.pictures
