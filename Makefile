@@ -9,7 +9,7 @@
 #   make fuzz              a short, seeded run of each parser's fuzzer; `make test` ends with it
 #   make lint              clang-format, clang-tidy, ruff and mypy
 #   make parity            compares with transformers on real weights; downloads torch and models
-#   make bench             times felsic beside its peers; takes an hour or more, and 50 GB of disk
+#   make bench             times felsic beside its peers; takes about an hour, and 50 GB of disk
 #   make bench-server      times and soaks felsic serve, also under ThreadSanitizer
 #   make test-browser      tests the web page in Chromium
 #   make test-installs     runs the wheel and the .deb in a bare Debian, and pip from git; needs root
