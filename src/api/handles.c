@@ -5,6 +5,7 @@
 #include "api/model.h"
 #include "base/plain_locale.h"
 #include "engine/engine.h"
+#include "image/pixels.h"
 #include "inspect/inspect.h"
 
 const char *felsic_version(void) {
@@ -41,15 +42,12 @@ felsic_image *felsic_image_decode(const void *bytes, size_t size, const char *na
 
 felsic_image *felsic_image_from_pixels(const void *rgb, int width, int height,
                                        felsic_error *error) {
-    if (!image_check_size(width, height, error)) return NULL;
-    size_t size = (size_t)width * height * 3;
     felsic_image *image = allocate(1, sizeof *image, "the image", error);
-    uint8_t *pixels = image ? allocate(size, 1, "the image", error) : NULL;
-    if (!pixels) {
+    if (!image || !image_allocate(image, width, height, 3, error)) {
         free(image);
         return NULL;
     }
-    *image = (felsic_image){width, height, memcpy(pixels, rgb, size)};
+    memcpy(image->pixels, rgb, (size_t)width * height * 3);
     return image;
 }
 
